@@ -37,6 +37,7 @@ TRAITS = {
     "register_move": "moves from one register to another",
     "float_divide": "floating-point divisions, square roots and x87 functions",
     "vector_float": "floating-point arithmetic on vectors",
+    "x87": "x87 operations, which `long double` is computed with",
 }
 PREDICTORS = {
     "gag": "global history, one table",

@@ -40,7 +40,7 @@ INSTRUCTIONS = [  # text, encoding, kind and traits, reads, writes
     ("sqrtsd xmm0, xmm1", "f20f51c1", "float float_divide", "v0 v1", "v0"),
     ("cvttsd2si eax, xmm1", "f20f2cc1", "float", "v1", "rax"),
     ("vfmadd231sd xmm0, xmm1, xmm2", "c4e2f1b9c2", "float", "v0 v1 v2", "v0"),
-    ("fadd st0, st1", "d8c1", "float", "st0 st1", "st0"),
+    ("fadd st0, st1", "d8c1", "float x87", "st0 st1", "st0"),
     ("pxor xmm0, xmm0", "660fefc0", "vector", "", "v0"),
     ("pmaxsd xmm0, xmm1", "660f383dc1", "vector", "v0 v1", "v0"),
     ("movaps xmm0, xmm1", "0f28c1", "vector register_move", "v1", "v0"),

@@ -101,6 +101,7 @@ def _traits_by_name(name: str, kind: str) -> int:
         "syscall": name in ("syscall", "sysenter"),
         "asks_cpu": name == "cpuid",
         "float_divide": _FLOAT_DIVIDE.fullmatch(name),
+        "x87": kind == "float" and name.startswith("f"),
         "vector_float": kind == "vector" and _VECTOR_FLOAT.fullmatch(name),
     }
     return sum(_TRAIT[trait] for trait, true in holds.items() if true)

@@ -19,19 +19,19 @@ inline constexpr std::array kind_names{"control", "integer", "multiply", "divide
 inline constexpr u8 control_kind = 0, other_kind = kind_names.size() - 1;
 
 inline constexpr std::array trait_names{"conditional", "indirect", "call", "return", "atomic", "syscall", "wide",
-                                        "register_move", "float_divide", "vector_float",
+                                        "register_move", "float_divide", "vector_float", "x87",
                                         "repeats", "asks_cpu", "region_start", "region_stop", "selects_clock_call"};
 enum Trait : u16 {
     conditional = 1 << 0,
     indirect = 1 << 1,
     system_call = 1 << 5,
-    repeats = 1 << 10,
-    asks_cpu = 1 << 11,
-    region_start = 1 << 12,
-    region_stop = 1 << 13,
-    selects_clock_call = 1 << 14,
+    repeats = 1 << 11,
+    asks_cpu = 1 << 12,
+    region_start = 1 << 13,
+    region_stop = 1 << 14,
+    selects_clock_call = 1 << 15,
 };
-inline constexpr unsigned counted_traits = 10;  // the rest steer the pipeline
+inline constexpr unsigned counted_traits = 11;  // the rest steer the pipeline
 
 // Ids below `flags_register` are registers for every analysis. The flags count for ILP only.
 inline constexpr u8 flags_register = 125, never_written = 126, never_read = 127;

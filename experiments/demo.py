@@ -43,7 +43,8 @@ def main() -> None:
     print(f"\n{UNSEEN} on this machine, in CPU time:")
     print(f"  measured       {format_seconds(measured)}")
     for label, seconds in (("predicted", prediction.seconds), ("constant IPC", prediction.baseline_seconds)):
-        print(f"  {label:15}{format_seconds(seconds)}  ({seconds / measured - 1:+.0%})")
+        if seconds:
+            print(f"  {label:15}{format_seconds(seconds)}  ({seconds / measured - 1:+.0%})")
     print(f"  90% range      {format_seconds(prediction.low)} to {format_seconds(prediction.high)}")
     print("\nEight programs make a rough model. `.venv/bin/mica-phase calibrate` makes a good one.")
 

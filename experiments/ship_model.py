@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-import mica_phase
 from mica_phase.host import default_machine_name
 from mica_phase.learn.calibration import suite_folder
+from mica_phase.learn.training import train_with_probes
+from mica_phase.scores.probes import run_probes
 
 MODELS = Path(__file__).parents[1] / "models"
 
@@ -44,7 +45,7 @@ def card_text(model: dict[str, Any]) -> str:
 def main() -> None:
     name = default_machine_name()
     path = MODELS / f"{name}.json"
-    mica_phase.train(sorted(suite_folder().glob("*.h5")), name, output=path, force=True)
+    train_with_probes(sorted(suite_folder().glob("*.h5")), name, run_probes(), output=path, force=True)
     path.with_suffix(".md").write_text(card := card_text(json.loads(path.read_text())))
     print(card)
 

@@ -16,8 +16,11 @@ if TYPE_CHECKING:
     from .learn.calibration import calibrate
     from .learn.catalogue import Machine, machines
     from .learn.evaluation import evaluate
-    from .learn.prediction import Prediction, predict
     from .learn.training import train
+    from .prediction import Prediction, predict
+    from .scores.catalogue import ScoredMachine, scored_machines
+    from .scores.ranking import RankedMachine, Ranking, rank
+    from .scores.training import train_scores
     from .store.measurement import Measurement
     from .store.profile import Profile, open_profile
     from .summary import show
@@ -32,6 +35,9 @@ __all__ = [
     "MicaPhaseError",
     "Prediction",
     "Profile",
+    "RankedMachine",
+    "Ranking",
+    "ScoredMachine",
     "calibrate",
     "doctor",
     "evaluate",
@@ -42,8 +48,11 @@ __all__ = [
     "predict",
     "profile",
     "profile_trace",
+    "rank",
+    "scored_machines",
     "show",
     "train",
+    "train_scores",
 ]
 
 # Each name is imported on first use, so that a command loads only the libraries it needs.
@@ -55,8 +64,11 @@ _MODULES = {
     "learn.calibration": ["calibrate"],
     "learn.evaluation": ["evaluate"],
     "learn.catalogue": ["Machine", "machines"],
-    "learn.prediction": ["Prediction", "predict"],
     "learn.training": ["train"],
+    "prediction": ["Prediction", "predict"],
+    "scores.catalogue": ["ScoredMachine", "scored_machines"],
+    "scores.ranking": ["RankedMachine", "Ranking", "rank"],
+    "scores.training": ["train_scores"],
     "store.measurement": ["Measurement"],
     "store.profile": ["Profile", "open_profile"],
     "summary": ["show"],

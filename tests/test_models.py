@@ -10,7 +10,7 @@ from measured_programs import CLOCK, label, true_cpi
 
 import mica_phase
 from mica_phase import MicaPhaseError
-from mica_phase.learn import MODEL_NAMES, model_file
+from mica_phase.learn import MODEL_NAMES, sealed_json
 from mica_phase.learn.dataset import load_measured
 from mica_phase.learn.features import MEMORY
 from mica_phase.learn.models import BASELINES, MODELS, ConstantIpc
@@ -122,7 +122,7 @@ def test_machines_are_found_by_pattern_and_a_typo_gets_the_nearest_name(measured
 
 def resigned(text, **changes):
     document = json.loads(text) | changes
-    return json.dumps(document | {"sha256": model_file._checksum(document)})
+    return json.dumps(document | {"sha256": sealed_json._checksum(document)})
 
 
 DAMAGE = {

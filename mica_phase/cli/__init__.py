@@ -7,7 +7,7 @@ import click
 
 from .. import __version__
 from ..errors import MicaPhaseError, reason
-from . import calibrate, doctor, evaluate, export, machines, measure, predict, profile, show, train
+from . import calibrate, doctor, evaluate, export, machines, measure, predict, profile, rank, show, train
 from .terminal import say
 
 
@@ -18,12 +18,12 @@ def commands() -> None:
 
     \b
       mica-phase profile -o app.h5 -- ./app ARGS
-      mica-phase machines
+      mica-phase rank app.h5
       mica-phase predict app.h5 --machine NAME
     """
 
 
-for _module in (profile, measure, show, export, train, calibrate, evaluate, predict, machines, doctor):
+for _module in (profile, measure, show, export, train, calibrate, evaluate, predict, rank, machines, doctor):
     commands.add_command(_module.command)
 
 

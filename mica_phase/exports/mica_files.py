@@ -9,7 +9,7 @@ import numpy as np
 from ..columns import PPM_ORDERS, PREDICTORS, REGISTER_DISTANCES, REUSE_DISTANCES, STRIDES, Integers
 from ..errors import MicaPhaseError
 from ..settings import DEFAULT_WINDOWS, Settings
-from ..store.atomic import cannot_write, check_output, replacing
+from ..store.atomic import check_output, make_folder, replacing
 from ..store.profile import Profile
 
 _REUSE_BUCKETS = 19
@@ -29,10 +29,7 @@ def write_mica(profile: Profile, folder: Path, force: bool) -> list[str]:
         counts = {name: values[begin:end] for name, values in profile.counts.items()}
         files |= {own / name: text for name, text in _thread_files(counts, profile.settings).items()}
     for path in files:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise cannot_write(folder, error) from error
+        make_folder(path.parent)
         check_output(path, force)
     for path, text in files.items():
         with replacing(path) as temporary:

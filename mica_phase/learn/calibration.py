@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import MicaPhaseError
 from ..installation import home_folder
-from ..progress import Progress, silent
+from ..progress import Progress, prefixed, silent
+from ..scores.probes import run_probes
 from ..settings import Settings
 from ..store.assemble import digest
 from ..store.atomic import StrPath
@@ -19,7 +20,7 @@ from ..store.profile import Profile, add_run_facts, open_profile
 from ..suite import SET_ASIDE, WORKLOADS, Invocation, Workload
 from . import dataset
 from .catalogue import Machine
-from .training import model_destination, train
+from .training import model_destination, train_with_probes
 
 if TYPE_CHECKING:
     from ..timing.measuring import Timing
@@ -84,7 +85,9 @@ def calibrate(
     paths = [job.profile.path for job in jobs if job.workload not in failed]
     if len(paths) < dataset.LEAST_PROGRAMS:
         raise MicaPhaseError(f"fewer than three programs of the suite could be measured: {'; '.join(problems[:3])}")
-    result = train(paths, machine, output=output, force=force, progress=lambda text: progress(f"step 3 of 3, {text}"))
+    progress("step 2 of 3, timing a few of the published benchmarks")
+    report = prefixed(progress, "step 3 of 3, ")
+    result = train_with_probes(paths, machine, run_probes(), output=output, force=force, progress=report)
     return replace(result, warnings=(*problems, *result.warnings))
 
 

@@ -1,6 +1,5 @@
 """The machines that have a model: the user's own, and those that ship with the package."""
 
-import difflib
 import os
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -65,7 +64,7 @@ def machines(pattern: str = "") -> list[Machine]:
     return [m for m in every if any(fnmatchcase(text.lower(), f"*{pattern.lower()}*") for text in (m.name, m.cpu))]
 
 
-def find_model(machine: StrPath) -> tuple[str, MachineModel]:
+def find_model(machine: StrPath) -> tuple[str, MachineModel] | None:
     """Takes a machine's name, or the path of a model file."""
     name, paths = os.fspath(machine), model_paths()
     same = [name] if name in paths else [known for known in paths if known.lower() == name.lower()]
@@ -74,15 +73,6 @@ def find_model(machine: StrPath) -> tuple[str, MachineModel]:
     if os.path.isfile(name):
         model = read_model(Path(name))
         return str(model.card["machine"]), model
-    if "/" in name or name.endswith(".json"):
+    if name.endswith(".json") or name.startswith(("/", "./", "../")):
         raise MicaPhaseError(f"there is no model file {name}; check the path")
-    if not paths:
-        raise MicaPhaseError(
-            f"unknown machine {name!r}: there are no models yet; run `mica-phase calibrate` on the machine"
-        )
-
-    def likeness(known: str) -> tuple[bool, float]:
-        return name.lower() in known.lower(), difflib.SequenceMatcher(None, name.lower(), known.lower()).ratio()
-
-    nearest = ", ".join(sorted(paths, key=likeness, reverse=True)[:3])
-    raise MicaPhaseError(f"unknown machine {name!r}; the nearest names are {nearest}; `mica-phase machines` lists all")
+    return None

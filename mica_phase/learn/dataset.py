@@ -16,7 +16,7 @@ from ..store.atomic import StrPath
 from ..store.measurement import CROWDED, Measurement
 from ..store.profile import Profile, open_profile
 from ..units import plural
-from .features import available_features, feature_matrix
+from .features import X87, available_features, feature_matrix
 
 LEAST_PROGRAMS = 3
 REAL, SYNTHETIC, SET_ASIDE = "real", "synthetic", "set aside"
@@ -167,6 +167,7 @@ def load_measured(
     _check_alike(profiles, machine)
     offered = [set(available_features(profile)) for profile in profiles]
     names = tuple(name for name in available_features(profiles[0]) if all(name in own for own in offered))
+    names = tuple(name for name in names if name != X87.name)
     if not names:
         raise MicaPhaseError("the profiles have no usable analysis in common; profile them again with all analyses")
     warnings += _doubts(profiles, machine)

@@ -106,7 +106,9 @@ def _stalls() -> Iterator[Feature]:
         )
 
 
-FEATURES = {feature.name: feature for feature in (*_classic(), *_stalls())}
+# Only models of scores use it: arm64 computes `long double` in software. A profile without the column has none.
+X87 = Feature("mix_x87", ("itypes",), lambda values: values.get("mix_x87", 0 * values["mix_float"]))
+FEATURES = {feature.name: feature for feature in (*_classic(), *_stalls(), X87)}
 
 
 def _values(profile: Profile) -> Values:

@@ -8,7 +8,7 @@ from typing import Any
 from .. import __version__
 from ..errors import MicaPhaseError
 from ..progress import Progress, prefixed, silent
-from ..store.atomic import StrPath, cannot_write, check_output
+from ..store.atomic import StrPath, check_output, make_folder
 from ..store.measurement import check_machine_name
 from ..store.profile import Profile
 from . import DEFAULT_MODEL
@@ -37,26 +37,37 @@ def train(
 
     `families` maps a profile's path to a name that its relatives share; by default that is its program's name.
     """
+    return train_with_probes(profiles, machine, {}, model, families, output, force, progress)
+
+
+def train_with_probes(
+    profiles: Iterable[StrPath | Profile],
+    machine: str | None,
+    probes: Mapping[str, float],
+    model: str = DEFAULT_MODEL,
+    families: Mapping[str, str] | None = None,
+    output: StrPath | None = None,
+    force: bool = False,
+    progress: Progress = silent,
+) -> Machine:
+    """`probes` are the machine's rates on a few scored workloads, which place it among the scored machines."""
     if model not in MODELS:
         raise MicaPhaseError(f"there is no model named {model!r}; choose from {', '.join(MODELS)}")
     measured = load_measured(profiles, machine, families)
     path = model_destination(measured.machine, output, force)
-    write_model(_fit(measured, model, prefixed(progress, "training: ")), path)
+    write_model(_fit(measured, model, probes, prefixed(progress, "training: ")), path)
     return describe_machine(measured.machine, path)
 
 
 def model_destination(machine: str, output: StrPath | None, force: bool) -> Path:
     path = own_model_path(check_machine_name(machine)) if output is None else Path(output)
     if output is None:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise cannot_write(path, error) from error
+        make_folder(path.parent)
     check_output(path, force)
     return path
 
 
-def _fit(measured: Measured, kind: str, progress: Progress) -> MachineModel:
+def _fit(measured: Measured, kind: str, probes: Mapping[str, float], progress: Progress) -> MachineModel:
     data = measured.dataset
     training = data.with_role(REAL, SYNTHETIC)
     if not training.families:
@@ -95,6 +106,7 @@ def _fit(measured: Measured, kind: str, progress: Progress) -> MachineModel:
         "folds": min(_FOLDS, len(training.families)),
         "errors": errors,
         **describe_labels(training.with_role(REAL).examples),
+        "probes": dict(probes),
         "warnings": warnings,
     }
     return MachineModel(

@@ -29,6 +29,13 @@ def check_output(path: Path, force: bool) -> None:
         raise cannot_write(path, error) from error
 
 
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise cannot_write(path, error) from error
+
+
 def cannot_write(path: Path, error: OSError) -> MicaPhaseError:
     if isinstance(error, FileNotFoundError):
         return MicaPhaseError(f"cannot write {path}: there is no such folder; create it, or choose another path")

@@ -1,7 +1,5 @@
 """The environment of every workload: one thread, fixed hash seeds, and the same code natively as under Valgrind."""
 
-from pathlib import Path
-
 PATH = "/usr/bin:/bin:/usr/games:/usr/local/bin"
 
 ENVIRONMENT = {
@@ -18,10 +16,3 @@ ENVIRONMENT = {
     "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX512F,-AVX512VL,-AVX512BW,-AVX512DQ,-AVX512CD,-RTM",
     "OPENSSL_ia32cap": "~0:~0xfffffffffc2b0000",
 }
-
-
-def has_avx() -> bool:
-    try:
-        return " avx " in Path("/proc/cpuinfo").read_text()
-    except OSError:
-        return False

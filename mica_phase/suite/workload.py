@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import MicaPhaseError
-from ..store.atomic import cannot_write
+from ..store.atomic import make_folder
 from .environment import ENVIRONMENT, PATH
 from .inputs import Input
 
@@ -43,10 +43,7 @@ class Workload:
             remedy = f"run `apt install {self.package}`" if self.package else "install mica-phase with a C compiler"
             raise MicaPhaseError(f"the workload {self.name} is not installed; {remedy}")
         folder = folder.absolute()
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise cannot_write(folder, error) from error
+        make_folder(folder)
         arguments = [word if isinstance(word, str) else word.write(folder).name for word in self.arguments]
         stdin = self.stdin.write(folder) if self.stdin else None
         return Invocation([executable, *arguments], folder, ENVIRONMENT | dict(self.variables), stdin)

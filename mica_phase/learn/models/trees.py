@@ -16,12 +16,7 @@ from .forest import Forest
 from .linear import CpiStack, robust_weights
 
 _LEAST_LEAF_SHARE = 0.005  # of the training weight
-_PARAMETERS = {
-    "learning_rate": 0.06,
-    "num_leaves": 12,
-    "min_data_in_leaf": 10,
-    "lambda_l2": 20.0,
-    "feature_fraction": 0.3,
+REPEATABLE: dict[str, Any] = {
     "max_bin": 63,
     "min_data_in_bin": 1,
     "use_missing": False,
@@ -32,15 +27,26 @@ _PARAMETERS = {
     "seed": 1,
     "verbosity": -1,
 }
+_PARAMETERS = REPEATABLE | {
+    "learning_rate": 0.06,
+    "num_leaves": 12,
+    "min_data_in_leaf": 10,
+    "lambda_l2": 20.0,
+    "feature_fraction": 0.3,
+}
 
 
-def _train_booster(data: Dataset, start: Model, rounds: int, monotone: bool) -> Any:
-    """A segment is compared with the sum of its intervals, and its error shared out among them."""
+def load_lightgbm() -> Any:
     try:
         import lightgbm
     except OSError as error:
         raise MicaPhaseError(f"LightGBM does not load: {reason(error)}; run `apt install libgomp1`") from error
+    return lightgbm
 
+
+def _train_booster(data: Dataset, start: Model, rounds: int, monotone: bool) -> Any:
+    """A segment is compared with the sum of its intervals, and its error shared out among them."""
+    lightgbm = load_lightgbm()
     examples = data.examples
     features = np.concatenate([e.features[e.labelled] for e in examples])
     first_segments = np.cumsum([0, *(len(e.segment_cpi) for e in examples)])

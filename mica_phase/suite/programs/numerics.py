@@ -1,6 +1,6 @@
 """Bioinformatics, linear algebra and simulation."""
 
-from ..environment import has_avx
+from ...host import cpu_flags
 from ..generators import media, problems
 from ..inputs import generated, script
 from ..workload import Family
@@ -40,7 +40,7 @@ SCIENCE = (
         package="python3 libopenblas0-serial",
         needs=(_OPENBLAS,),
         # Not Haswell: Valgrind emulates its fused multiply-adds at about 100 ns an instruction.
-        env={"OPENBLAS_CORETYPE": "Sandybridge" if has_avx() else "Nehalem"},
+        env={"OPENBLAS_CORETYPE": "Sandybridge" if "avx" in cpu_flags() else "Nehalem"},
     ),
     Family("fftw", "python3 libfftw3-double3").workload(
         "fftw", f"{_PYTHON} {{}} {{}}", script("fft.py"), _MATRIX, needs=(f"{_LIBRARIES}/libfftw3.so.3",)

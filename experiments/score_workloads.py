@@ -1,0 +1,127 @@
+"""Profiles the 72 workloads of the published machine scores, with the calls that their source timed.
+
+    score_workloads.py SCORES_FOLDER OUTPUT_FOLDER [WORKLOAD...]
+
+SCORES_FOLDER has workloads.csv and dickens.xz. Finished profiles are kept, so an interrupted run carries on.
+"""
+
+import csv
+import lzma
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from common import profile
+
+from mica_phase.installation import built_folder
+from mica_phase.store.profile import add_run_facts
+from mica_phase.suite import Invocation
+from mica_phase.suite.environment import ENVIRONMENT
+
+# Analysing all of the longest calls would take hours, so a stretch from within them stands for the whole.
+MOST_ANALYSED, MOST_SKIPPED = 2_000_000_000, 4_000_000_000
+INSTRUCTIONS_PER_SECOND = 5e9  # roughly; it only places that stretch
+STRESSOR_START_UP, STRESSOR_ANALYSED = 100_000_000, 1_000_000_000
+STRESSOR_SECONDS = 25  # the engine is slower than the machine, so the source's 5 s would end some too early
+
+CALLER = """
+import brotli, bz2, ctypes, gzip, lzma, pathlib, pyzstd, sys, time, zpaq as binding
+class zpaq:
+    compress = lambda data, level: binding.compress(data, level=level, threads=1, hints=False)
+    decompress = lambda data: binding.decompress(data, threads=1)
+marks, call = ctypes.CDLL("./marks.so"), compile(sys.argv[1], "call", "eval")
+DATA = pathlib.Path(sys.argv[2]).read_bytes()
+started = time.process_time()
+marks.start()
+result = eval(call)
+marks.stop()
+print(time.process_time() - started)
+if sys.argv[3:]:
+    pathlib.Path(sys.argv[3]).write_bytes(result)
+"""
+MARKS = '#include "mica_phase.h"\nvoid start(void) { MICA_PHASE_START(); }\nvoid stop(void) { MICA_PHASE_STOP(); }\n'
+
+
+def prepare_compressors(scores: Path, folder: Path) -> None:
+    if (folder / "marks.so").exists():
+        return
+    (folder / "dickens").write_bytes(lzma.decompress((scores / "dickens.xz").read_bytes()))
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target", str(folder / "site")]
+    subprocess.run([*pip, "brotli", "pyzstd", "zpaq"], check=True)
+    include = built_folder() / "pintool" / "include"
+    compiler = ["cc", "-shared", "-fPIC", f"-I{include}", "-xc", "-", "-o", "marks.so"]
+    subprocess.run(compiler, input=MARKS, text=True, cwd=folder, check=True)
+
+
+def unpack_stress_ng(folder: Path) -> list[str]:
+    """Debian 13's package has all the stressors. With its own libraries and loader it runs on Debian 12 too."""
+    root, apt = folder / "stress-ng", folder / "apt"
+    if not (root / "usr/bin/stress-ng").exists():
+        for name in ("lists/partial", "archives/partial", "none"):
+            (apt / name).mkdir(parents=True, exist_ok=True)
+        ask = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"]
+        mirror = subprocess.run(ask, capture_output=True, text=True, check=True).stdout.split()[0]
+        keys = "/usr/share/keyrings/debian-archive-keyring.gpg"
+        (apt / "sources.list").write_text(f"deb [signed-by={keys}] {mirror} trixie main\n")
+        (apt / "status").touch()
+        places = {"Etc::sourcelist": "sources.list", "Etc::sourceparts": "none", "Etc::parts": "none"}
+        places |= {"State::status": "status", "State::lists": "lists", "Cache": ""}
+        (apt / "apt.conf").write_text("".join(f'Dir::{key} "{apt / name}";\n' for key, name in places.items()))
+        for words in (["update"], ["install", "--download-only", "--no-install-recommends", "stress-ng"]):
+            subprocess.run(["apt-get", "-qq", "-c", str(apt / "apt.conf"), *words], check=True)
+        for package in sorted(apt.glob("archives/*.deb")):
+            subprocess.run(["dpkg-deb", "-x", package, root], check=True)
+    libraries = root / "usr/lib/x86_64-linux-gnu"
+    return [str(libraries / "ld-linux-x86-64.so.2"), "--library-path", str(libraries), str(root / "usr/bin/stress-ng")]
+
+
+def compressor(call: str, folder: Path) -> tuple[Invocation, dict[str, Any]]:
+    def calling(*arguments: str) -> Invocation:
+        return Invocation(
+            [sys.executable, "-c", CALLER, *arguments], folder, ENVIRONMENT | {"PYTHONPATH": "site"}, None
+        )
+
+    def natively(run: Invocation) -> float:
+        return float(subprocess.run(run.command, cwd=run.cwd, env=run.env, stdout=subprocess.PIPE, check=True).stdout)
+
+    call, data = call.partition("#")[0].strip(), "dickens"
+    outer, _, inner = call.partition("(")
+    if outer.endswith(".decompress"):
+        natively(calling(inner[:-1], data, "compressed"))
+        call, data = f"{outer}(DATA)", "compressed"
+    run = calling(call, data)
+    length = natively(run) * INSTRUCTIONS_PER_SECOND
+    skip = int(min(max(length - 2 * MOST_ANALYSED, 0) / 3, MOST_SKIPPED))
+    return run, {"regions": True, "skip": skip, "limit": MOST_ANALYSED}
+
+
+def stressor(call: str, folder: Path) -> tuple[Invocation, dict[str, Any]]:
+    _, *arguments, _ = shlex.split(call)
+    run = Invocation([*unpack_stress_ng(folder), *arguments, str(STRESSOR_SECONDS)], folder, ENVIRONMENT, None)
+    return run, {"skip": STRESSOR_START_UP, "limit": STRESSOR_ANALYSED}
+
+
+def main() -> None:
+    scores, output, chosen = Path(sys.argv[1]), Path(sys.argv[2]).absolute(), sys.argv[3:]
+    (work := output / "work").mkdir(parents=True, exist_ok=True)
+    prepare_compressors(scores, work)
+    with (scores / "workloads.csv").open() as file:
+        workloads = [row for row in csv.DictReader(file) if row["workload"] in chosen or not chosen]
+    for workload in workloads:
+        path, started = output / f"{workload['workload']}.h5", time.monotonic()
+        if path.exists():
+            continue
+        run, options = (compressor if workload["suite"] == "compression" else stressor)(workload["call"], work)
+        result = profile(run, work / "running.h5", stop=True, **options)
+        if result.exit_status or not result.complete:
+            raise SystemExit(f"{path.stem} failed with status {result.exit_status}: {'; '.join(result.warnings)}")
+        add_run_facts(result.path, {"suite": {"family": workload["family"]}})
+        result.path.replace(path)
+        print(f"{path.stem}: {result.instructions / 1e9:.2f}G in {time.monotonic() - started:.0f} s", flush=True)
+
+
+if __name__ == "__main__":
+    main()

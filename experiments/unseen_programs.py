@@ -1,0 +1,81 @@
+"""Programs that no model was trained or tuned on, and that have no relative in the suite or among the scores.
+
+Run this to profile and measure them here. Other experiments import `profiles`.
+"""
+
+from pathlib import Path
+
+from common import measure, profile
+from numpy.random import RandomState
+
+import mica_phase
+from mica_phase.host import default_machine_name
+from mica_phase.installation import home_folder
+from mica_phase.suite.generators import problems, text
+from mica_phase.suite.inputs import Input, generated
+from mica_phase.suite.workload import Family, Workload
+
+FOLDER = home_folder() / "unseen"
+
+
+def labelled_points(random: RandomState, count: int) -> bytes:
+    points = random.normal(size=(count, 20))
+    labels = points[:, 0] * points[:, 1] + random.normal(0, 0.3, count) > 0
+    lines = (
+        f"{int(label)} " + " ".join(f"{axis}:{value:.4f}" for axis, value in enumerate(point, 1))
+        for label, point in zip(labels, points, strict=True)
+    )
+    return ("\n".join(lines) + "\n").encode()
+
+
+def _literal(name: str, content: str) -> Input:
+    return Input(name, lambda _: content.encode())
+
+
+def _program(name: str, package: str, command: str, *inputs: Input, stdin: Input | None = None) -> Workload:
+    return Family(name, package).workload(name, command, *inputs, stdin=stdin)
+
+
+_DRAWING = """1 srand /r {rand 600 mod} def /Times-Roman findfont 20 scalefont setfont
+1500 {r 600 div setgray r r moveto r r r r r r curveto stroke r r moveto (mica) true charpath fill} repeat showpage"""
+_CIRCUIT = """module m(input c, input [23:0] a, b, output reg [47:0] y);
+always @(posedge c) y <= y + a * b; endmodule"""
+_PLOT = "set term svg; set samples 60000; plot [0:50] besj0(x) * sin(x * x), gamma(x / 10 + 1) smooth csplines"
+_ALGEBRA = "Expand((1 + x) ^ 9); Taylor(x, 0, 4) Tan(x);"
+
+PROGRAMS = (
+    _program("primesieve", "primesieve", "primesieve 1500000000 --threads=1 --quiet"),
+    _program("prodigal", "prodigal", "prodigal -q -i {}", generated(problems.genome, "fa", 100_000)),
+    _program(
+        "muscle", "muscle", "muscle -threads 1 -output muscle.fa -align {}", generated(problems.proteins, "fa", 6, 2)
+    ),
+    _program("aspell", "aspell aspell-en", "aspell -a --lang=en", stdin=generated(text.prose, "txt", 40)),
+    _program("espeak", "espeak-ng", "espeak-ng --stdout -f {}", generated(text.prose, "txt", 40)),
+    _program(
+        "ghostscript",
+        "ghostscript",
+        "gs -q -dBATCH -dNOPAUSE -sDEVICE=pgmraw -r200 -o - {}",
+        _literal("drawing.ps", _DRAWING),
+    ),
+    _program("gnuplot", "gnuplot-nox", "gnuplot {}", _literal("plot.gp", _PLOT)),
+    _program("yacas", "yacas", "yacas -c {}", _literal("algebra.ys", _ALGEBRA)),
+    _program("svm", "libsvm-tools", "svm-train -q {} svm.model", generated(labelled_points, "svm", 2_200)),
+    _program("yosys", "yosys", "yosys -q -p 'synth -noabc' {}", _literal("circuit.v", _CIRCUIT)),
+)
+
+
+def profiles() -> list[Path]:
+    """Those that are missing are made. Each is measured on this machine."""
+    paths = []
+    for workload in PROGRAMS:
+        run, path = workload.prepare(FOLDER / "inputs"), FOLDER / f"{workload.name}.h5"
+        known = mica_phase.open_profile(path) if path.exists() else profile(run, path)
+        if default_machine_name() not in known.measurements:
+            measure(run, path, repeats=5)
+        paths.append(path)
+    return paths
+
+
+if __name__ == "__main__":
+    for made in map(mica_phase.open_profile, profiles()):
+        print(made)

@@ -1,0 +1,55 @@
+"""A program's predicted time on one machine, from that machine's own model or from its benchmark scores."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from .columns import Floats
+from .store.atomic import StrPath
+from .store.profile import Profile, open_profile
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Prediction:
+    """Benchmark scores say nothing of cycles, so for a scored machine `ipc` is None and `interval_ipc` NaN."""
+
+    machine: str
+    seconds: float | None  # CPU time, summed over all threads and processes; None only from a user's table of scores
+    low: float | None  # the 90% range of `seconds`; None if the model's error is unknown
+    high: float | None
+    ipc: float | None
+    baseline_seconds: float | None  # at the machine's average IPC, or at its average score
+    measured_seconds: float | None  # the profile's own measurement on this machine, which is not used
+    causes: Mapping[str, float]  # the share of the cycles that each kind of behaviour costs
+    unfamiliar_share: float  # of the cycles, in intervals unlike anything in training
+    corrected_with: tuple[str, ...]  # the other machines whose measurements were used
+    warnings: tuple[str, ...]
+    interval_ipc: Floats
+    basis: str = "the machine's own model"  # what the seconds rest on
+    speed: float | None = None  # of a scored machine, where the median machine has 1
+
+    def to_json(self) -> dict[str, Any]:
+        """What `mica-phase predict --json` prints."""
+        document = {field.name: getattr(self, field.name) for field in fields(self)}
+        ipcs = document.pop("interval_ipc")
+        return document | {"intervals": [{"ipc": None if math.isnan(ipc) else ipc} for ipc in ipcs.tolist()]}
+
+
+def predict(
+    profile: StrPath | Profile, machine: StrPath, *, correct: bool = True, table: StrPath | None = None
+) -> Prediction:
+    """`machine` is a name from `machines()`, a model file, or the instance, family or CPU of a scored machine.
+
+    With `correct`, the profile's measurements from other machines are used. `table` limits the search to one model
+    of scores, by name or file.
+    """
+    from .learn.calibrated import predict_calibrated
+    from .learn.catalogue import find_model
+
+    profile = open_profile(profile)
+    if table is None and (found := find_model(machine)):
+        return predict_calibrated(profile, *found, correct)
+    from .scores.seconds import predict_scored
+
+    return predict_scored(profile, str(machine), table, correct)

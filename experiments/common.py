@@ -1,6 +1,7 @@
 """What the experiments share: inputs, timing, and Markdown tables."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import mica_phase
+from mica_phase.learn.calibration import suite_folder
+from mica_phase.learn.dataset import SYNTHETIC
 from mica_phase.suite import WORKLOADS, Invocation
 
 
@@ -20,6 +23,21 @@ class Cost(NamedTuple):
 
 def invocation(name: str, folder: Path) -> Invocation:
     return next(workload for workload in WORKLOADS if workload.name == name).prepare(folder)
+
+
+def real_suite_profiles() -> list[mica_phase.Profile]:
+    """Those that `mica-phase calibrate` made, without the generated kernels."""
+    profiles = map(mica_phase.open_profile, sorted(suite_folder().glob("*.h5")))
+    return [profile for profile in profiles if profile.run["suite"]["role"] != SYNTHETIC]
+
+
+def valgrind(tool: str, *options: str) -> list[str]:
+    """Debian's `valgrind` is a script that changes the program's environment."""
+    return [shutil.which("valgrind.bin") or shutil.which("valgrind") or "valgrind", f"--tool={tool}", *options]
+
+
+def cachegrind() -> list[str]:
+    return valgrind("cachegrind", "--cache-sim=yes", "--branch-sim=yes", f"--cachegrind-out-file={os.devnull}")
 
 
 def _streams(run: Invocation, files: ExitStack) -> dict[str, Any]:

@@ -7,14 +7,13 @@ Results are kept in FOLDER, so an interrupted benchmark carries on; remove them 
 
 import json
 import os
-import shutil
 import statistics
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
-from common import cost_and_megabytes, print_table
+from common import cachegrind, cost_and_megabytes, print_table, valgrind
 
 import mica_phase
 from mica_phase.settings import ANALYSES
@@ -26,7 +25,7 @@ from mica_phase.suite.inputs import generated
 
 MICA_ANALYSES = [name for name in ANALYSES if name != "stalls"]
 
-_PYTHON = """
+PYTHON = """
 import json, re
 counts = {}
 for i in range(165_000):
@@ -34,7 +33,7 @@ for i in range(165_000):
     counts[key] = counts.get(key, 0) + len(re.sub("1+", "", str(i * i)))
 print(len(json.dumps(sorted(counts, key=counts.get))))
 """
-_SQL = """
+SQL = """
 create table t as with recursive n(i) as (select 1 union all select i + 1 from n where i < 200000)
   select i as id, i * 7919 % 10007 as a, printf('%x', i * 2654435761 % 1000003) as b from n;
 create index by_b on t(b);
@@ -82,29 +81,22 @@ def commands(folder: Path) -> dict[str, list[str]]:
     return {
         "gzip": ["gzip", "-c", str(generated(prose, "txt", 110_000).write(folder))],
         "xz": ["xz", "-T1", "-c", str(generated(prose, "txt", 18_000).write(folder))],
-        "python": ["/usr/bin/python3", "-c", _PYTHON],
+        "python": ["/usr/bin/python3", "-c", PYTHON],
         "cc1": [compiler, "-quiet", "-O2", str(generated(c_program, "c", 60).write(folder)), "-o", os.devnull],
-        "sqlite3": ["sqlite3", ":memory:", _SQL],
+        "sqlite3": ["sqlite3", ":memory:", SQL],
         "stencil": _compiled(folder, "stencil", _STENCIL, "-O3", "-mavx2"),
         "chase": _compiled(folder, "chase", _CHASE, "-O2"),
     }
 
 
 def benchmark(run: Invocation, folder: Path) -> dict[str, Any]:
-    valgrind = shutil.which("valgrind.bin") or shutil.which("valgrind") or "valgrind"
     path = folder / "profile.h5"
     profiler = [sys.executable, "-m", "mica_phase", "profile", "--force", "-o", str(path)]
     wrappers = {
         "native": [],
-        "bbv": [valgrind, "--tool=exp-bbv", f"--bb-out-file={os.devnull}"],
+        "bbv": valgrind("exp-bbv", f"--bb-out-file={os.devnull}"),
         "seven": [*profiler, "--analyses", ",".join(MICA_ANALYSES), "--"],
-        "cachegrind": [
-            valgrind,
-            "--tool=cachegrind",
-            "--cache-sim=yes",
-            "--branch-sim=yes",
-            f"--cachegrind-out-file={os.devnull}",
-        ],
+        "cachegrind": cachegrind(),
         "all": [sys.executable, __file__, "--own-memory", str(folder / "peak"), *profiler[3:], "--"],
     }
     result: dict[str, Any] = {}

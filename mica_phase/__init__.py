@@ -13,11 +13,14 @@ if TYPE_CHECKING:
     from .capture.trace import profile_trace
     from .checkup import Check, doctor
     from .exports import export
+    from .insight.comparison import compare
+    from .insight.phases import Phase, Phases, phases
     from .learn.calibration import calibrate
     from .learn.catalogue import Machine, machines
     from .learn.evaluation import evaluate
     from .learn.training import train
     from .prediction import Prediction, predict
+    from .reporting.writing import report
     from .scores.catalogue import ScoredMachine, scored_machines
     from .scores.ranking import RankedMachine, Ranking, rank
     from .scores.training import train_scores
@@ -33,22 +36,27 @@ __all__ = [
     "Machine",
     "Measurement",
     "MicaPhaseError",
+    "Phase",
+    "Phases",
     "Prediction",
     "Profile",
     "RankedMachine",
     "Ranking",
     "ScoredMachine",
     "calibrate",
+    "compare",
     "doctor",
     "evaluate",
     "export",
     "machines",
     "measure",
     "open_profile",
+    "phases",
     "predict",
     "profile",
     "profile_trace",
     "rank",
+    "report",
     "scored_machines",
     "show",
     "train",
@@ -61,6 +69,9 @@ _MODULES = {
     "capture.trace": ["profile_trace"],
     "checkup": ["Check", "doctor"],
     "exports": ["export"],
+    "insight.comparison": ["compare"],
+    "insight.phases": ["Phase", "Phases", "phases"],
+    "reporting.writing": ["report"],
     "learn.calibration": ["calibrate"],
     "learn.evaluation": ["evaluate"],
     "learn.catalogue": ["Machine", "machines"],

@@ -19,6 +19,7 @@ class Settings:
     skip: int
     limit: int
     regions: bool
+    sample: bool
     workers: int
 
 class Pipeline:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,6 +83,7 @@ class Column:
     unit: str
     meaning: str
     minus: tuple[str, ...] = ()
+    auxiliary: bool = False  # no part of the MICA method, so programs are not compared by it
 
     @property
     def formula(self) -> str:
@@ -91,6 +93,15 @@ class Column:
     @property
     def counts(self) -> tuple[str, ...]:
         return (self.numerator, *self.minus, *filter(None, [self.denominator]))
+
+    @property
+    def needs_history(self) -> bool:
+        """It depends on more of the past than the warm-up of a sampled run covers."""
+        if self.analysis == "memfootprint":
+            return "code" not in self.name and self.name != "footprint_new_pages"
+        distance = self.name.rpartition("_")[2]
+        is_long = not distance.isdigit() or int(distance) >= (2048 if "page" in self.name else 32768)
+        return self.name.startswith(("reuse_lt", "reuse_cold", "reuse_far", "miss_")) and is_long
 
     def compute(self, counts: Mapping[str, Integers]) -> Floats:
         """A share of nothing is 0, never NaN."""
@@ -103,6 +114,15 @@ class Column:
 def merge_counts(counts: Mapping[str, Integers]) -> dict[str, int]:
     """The whole-run row."""
     return {name: int(counts.get(INCREMENT_PREFIX + name, values).sum()) for name, values in counts.items()}
+
+
+def group_means(values: Floats, instructions: Integers, groups: Integers, per_cycle: bool = False) -> Floats:
+    """By instructions, over those that are not NaN. Of a rate `per_cycle`, it is the cycles that add up."""
+    known = np.isfinite(values) & ((values > 0) | (not per_cycle))
+    with np.errstate(all="ignore"):
+        totals = np.bincount(groups, np.where(known, instructions / values if per_cycle else instructions * values, 0))
+        means: Floats = totals / np.bincount(groups, instructions * known)
+        return 1 / means if per_cycle else means
 
 
 def columns_for(settings: Settings) -> list[Column]:
@@ -153,11 +173,19 @@ def _footprints() -> Iterator[Column]:
         for unit in ("blocks", "pages"):
             yield Column(f"footprint_{what}_{unit}", "memfootprint", f"{what}_{unit}", None, unit, f"distinct, {verb}")
     meaning = "data pages that the process had not touched before, not even in code that was skipped"
-    yield Column("footprint_new_pages", "memfootprint", "new_data_pages", None, "pages", meaning, ("warm_data_pages",))
-    unit = "share of data blocks"
-    yield Column("sharing_touched", "memfootprint", "shared_blocks", "data_blocks", unit, "another thread has touched")
+    further = partial(Column, analysis="memfootprint", auxiliary=True)
+    yield further(
+        "footprint_new_pages",
+        numerator="new_data_pages",
+        denominator=None,
+        unit="pages",
+        meaning=meaning,
+        minus=("warm_data_pages",),
+    )
+    sharing = partial(further, denominator="data_blocks", unit="share of data blocks")
+    yield sharing("sharing_touched", numerator="shared_blocks", meaning="another thread has touched")
     meaning = "another thread has written; for the whole run, shared and written"
-    yield Column("sharing_written", "memfootprint", "write_shared_blocks", "data_blocks", unit, meaning)
+    yield sharing("sharing_written", numerator="write_shared_blocks", meaning=meaning)
 
 
 def _reuse() -> Iterator[Column]:

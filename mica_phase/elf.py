@@ -6,14 +6,14 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
-_UNREADABLE = (OSError, ELFError, ValueError, OverflowError, AssertionError)
+UNREADABLE = (OSError, ELFError, ValueError, OverflowError, AssertionError)
 
 
 def has_section(path: Path, name: str) -> bool:
     try:
         with path.open("rb") as file:
             return bool(ELFFile(file).has_section(name))
-    except _UNREADABLE:
+    except UNREADABLE:
         return False
 
 
@@ -25,5 +25,5 @@ def exported_symbol_offset(path: Path, name: str) -> int | None:
             table = elf.get_section_by_name(".dynsym")
             symbols = table.get_symbol_by_name(name) if isinstance(table, SymbolTableSection) else None
             return next(elf.address_offsets(symbols[0]["st_value"]), None) if symbols else None
-    except _UNREADABLE:
+    except UNREADABLE:
         return None

@@ -79,6 +79,8 @@ def parse_settings(
 ) -> Settings:
     """Takes the values as a user may give them: lists as text with commas, counts with a suffix."""
     chosen = {name.lower() for name in _items(ANALYSES if analyses is None else analyses)}
+    if chosen - {*ANALYSES, "all"}:
+        chosen = _analyses_behind(chosen)
     if unknown := sorted(chosen - {*ANALYSES, "all"}):
         raise MicaPhaseError(f"there is no analysis named {unknown[0]!r}; choose from {', '.join(ANALYSES)}")
     return Settings(
@@ -89,6 +91,18 @@ def parse_settings(
         page_size,
         tuple(sorted({parse_count(window, "an ILP window") for window in _items(ilp_windows)})),
     )
+
+
+def _analyses_behind(names: set[str]) -> set[str]:
+    """A characteristic stands for its analysis, and `key` for the key characteristics."""
+    from .columns import columns_for
+
+    if "key" in names:
+        from .insight.suite_file import shipped_suite
+
+        names = names - {"key"} | set(shipped_suite().key)
+    analyses = {column.name: column.analysis for column in columns_for(Settings())}
+    return {analyses.get(name, name) for name in names}
 
 
 def _items(values: str | Iterable[object]) -> list[str]:

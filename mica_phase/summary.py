@@ -6,10 +6,19 @@ from .store.atomic import StrPath
 from .store.profile import Profile, open_profile
 
 
+def sampling_warnings(profile: Profile) -> list[str]:
+    if not (count := int(profile.estimated.sum())):
+        return []
+    return [
+        f"{count:,} of {len(profile):,} intervals are estimated from the others, but for their instruction mix; "
+        "data footprints and long reuse distances are rough in all"
+    ]
+
+
 def show(profile: StrPath | Profile) -> dict[str, Any]:
     """The whole-run figures of a profile, as `mica-phase show --json` prints them."""
     profile = open_profile(profile)
-    warnings = list(profile.warnings)
+    warnings = [*profile.warnings, *sampling_warnings(profile)]
     if not profile.measurements and (what := profile.run.get("unrepeatable_input")):
         warnings.append(f"there is no measurement: the run read from {what}, so it cannot be repeated")
     return {
@@ -23,6 +32,10 @@ def show(profile: StrPath | Profile) -> dict[str, Any]:
         "complete": profile.complete,
         "exit_status": profile.exit_status,
         "characteristics": dict(profile.whole_run),
+        "estimated_intervals": int(profile.estimated.sum()),
+        "rough_characteristics": [
+            column.name for column in profile.columns if column.needs_history and profile.estimated.any()
+        ],
         "measurements": {name: measurement.summary() for name, measurement in profile.measurements.items()},
         "warnings": warnings,
     }

@@ -103,3 +103,17 @@ def measured(build, tmp_path_factory):
     from measured_programs import make_profiles
 
     return make_profiles(build("behaviours.c", "-static"), tmp_path_factory.mktemp("measured"))
+
+
+@pytest.fixture(scope="session")
+def staged(build, tmp_path_factory):
+    """staged("mdm") is a profile with about 20 intervals for each letter of stages.c. Tests must not change it."""
+
+    @cache
+    def profile_stages(letters, rounds=100, **options):
+        output = tmp_path_factory.mktemp("staged") / f"{letters}.h5"
+        return mica_phase.profile(
+            [build("stages.c", "-static"), str(rounds), letters], output, **{"interval": 100_000} | options
+        )
+
+    return profile_stages

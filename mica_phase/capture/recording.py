@@ -17,6 +17,7 @@ from ..store.profile import Profile, open_profile
 from ..units import LARGEST_COUNT, format_count
 
 KILLED = "the profiler was stopped before the program ended; the profile has the rows finished by then"
+_SHORTEST_SAMPLE = 10_000
 
 
 def _worker_count(settings: Settings) -> int:
@@ -28,7 +29,7 @@ def _worker_count(settings: Settings) -> int:
     return min(threads - 1, len(settings.analyses))
 
 
-def _make_pipeline(settings: Settings, skip: int, limit: int | None, regions: bool) -> core.Pipeline:
+def _make_pipeline(settings: Settings, skip: int, limit: int | None, regions: bool, sample: bool) -> core.Pipeline:
     native = core.Settings()
     native.analyses = list(settings.analyses)
     native.mica_definitions = settings.definitions == "mica"
@@ -37,6 +38,7 @@ def _make_pipeline(settings: Settings, skip: int, limit: int | None, regions: bo
     native.ilp_windows = list(settings.ilp_windows)
     native.interval = settings.interval or LARGEST_COUNT
     native.skip, native.limit, native.regions = skip, limit or LARGEST_COUNT, regions
+    native.sample = sample
     native.workers = _worker_count(settings)
     return core.Pipeline(native)
 
@@ -51,10 +53,13 @@ class Recording:
         skip: int,
         limit: int | None,
         regions: bool = False,
+        sample: bool = False,
     ) -> None:
         if limit == 0:
             raise MicaPhaseError("the limit must be at least 1 instruction")
-        self.pipeline = _make_pipeline(settings, skip, limit, regions)
+        if sample and (settings.interval or 0) < _SHORTEST_SAMPLE:
+            raise MicaPhaseError("--sample chooses among intervals; give an --interval of at least 10k, such as 10M")
+        self.pipeline = _make_pipeline(settings, skip, limit, regions, sample)
         self.intervals = 0
         self._output, self._skip, self._regions = output, skip, regions
         self._analyses = settings.analyses

@@ -40,6 +40,7 @@ def profile(
     limit: int | str | None = None,
     stop: bool = False,
     regions: bool | None = None,
+    sample: bool = False,
     block_size: int = 64,
     page_size: int = 4096,
     ilp_windows: str | Iterable[int] = DEFAULT_WINDOWS,
@@ -78,7 +79,7 @@ def profile(
     inherited = inherited_files(stdin)
     started = time.monotonic()
     with (
-        closing(Recording(Path(output), force, settings, facts, skipped, most, regions)) as recording,
+        closing(Recording(Path(output), force, settings, facts, skipped, most, regions, sample)) as recording,
         closing(_open_stream(recording, settings.definitions)) as reader,
         open(os.memfd_create("mica-phase-log"), errors="replace") as log,
     ):

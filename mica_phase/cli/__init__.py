@@ -7,7 +7,22 @@ import click
 
 from .. import __version__
 from ..errors import MicaPhaseError, reason
-from . import calibrate, doctor, evaluate, export, machines, measure, predict, profile, rank, show, train
+from . import (
+    calibrate,
+    compare,
+    doctor,
+    evaluate,
+    export,
+    machines,
+    measure,
+    phases,
+    predict,
+    profile,
+    rank,
+    report,
+    show,
+    train,
+)
 from .terminal import say
 
 
@@ -23,7 +38,22 @@ def commands() -> None:
     """
 
 
-for _module in (profile, measure, show, export, train, calibrate, evaluate, predict, rank, machines, doctor):
+for _module in (
+    profile,
+    measure,
+    show,
+    export,
+    train,
+    calibrate,
+    evaluate,
+    predict,
+    rank,
+    machines,
+    phases,
+    compare,
+    report,
+    doctor,
+):
     commands.add_command(_module.command)
 
 

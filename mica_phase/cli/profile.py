@@ -12,7 +12,7 @@ from .measure import describe, machine_option, prepare_option, repeats_option, s
 from .terminal import print_json, quiet_option, say, status_line, warn
 
 _TIMING_OPTIONS = ("machine", "repeats", "prepare", "source")
-_PROGRAM_OPTIONS = ("engine", "stop", "regions")
+_PROGRAM_OPTIONS = ("engine", "stop", "regions", "sample")
 
 
 @click.command("profile", context_settings={"allow_interspersed_args": False})
@@ -26,11 +26,14 @@ _PROGRAM_OPTIONS = ("engine", "stop", "regions")
 @source_option
 @click.option("--engine", type=click.Choice(["valgrind", "pin"]), default="valgrind", show_default=True)
 @click.option("--trace", metavar="FILE", help="Read a text trace instead of running a program.")
-@click.option("--analyses", metavar="LIST", help=f"Any of {', '.join(ANALYSES)}.  [default: all]")
+@click.option(
+    "--analyses", metavar="LIST", help=f"Any of {', '.join(ANALYSES)}; characteristics; or key.  [default: all]"
+)
 @click.option("--definitions", type=click.Choice(DEFINITIONS), default="default", help="mica: MICA 1.0's arithmetic.")
 @click.option("--skip", default="0", metavar="N", help="Leave out the first N instructions.")
 @click.option("--limit", metavar="N", help="Analyse at most N instructions.")
 @click.option("--stop", is_flag=True, help="End the program at the limit.")
+@click.option("--sample", is_flag=True, help="For long runs: analyse a few intervals of each phase, estimate the rest.")
 @click.option("--regions/--no-regions", default=None, help="Obey the marks of mica_phase.h.  [default: if it has any]")
 @click.option("--block-size", default=64, show_default=True, metavar="BYTES")
 @click.option("--page-size", default=4096, show_default=True, metavar="BYTES")

@@ -6,7 +6,7 @@ import mica_phase as api
 
 from ..units import format_count, plural
 from .measure import describe
-from .terminal import json_option, print_json, print_line, print_table, timeline, warn
+from .terminal import json_option, phase_timeline, print_json, print_line, print_table, timeline, warn
 
 _HEADLINES = (
     *("mix_load", "mix_store", "mix_control", "mix_integer", "mix_float", "mix_vector"),
@@ -14,6 +14,8 @@ _HEADLINES = (
     *("stride_local_load_le_64", "stride_local_store_le_64", "footprint_data_blocks", "footprint_code_blocks"),
     *("reuse_cold", "reuse_lt_512", "reuse_lt_16384"),
 )
+_OVER_TIME = ("ilp_128", "mix_load", "ppm_gas_12")
+_MOST_CLUSTERED = 20_000  # intervals; more would keep `show` from being quick
 
 
 def _number(value: float) -> str:
@@ -46,22 +48,36 @@ def command(profile: str, everything: bool, as_json: bool) -> None:
     ]
     if opened.exit_status:
         rows.append(("exit status", str(opened.exit_status)))
+    if len(opened) > 1:
+        rows += _timelines(opened)
     for measurement in opened.measurements.values():
         rows.append(("measured", describe(measurement)))
         rows.append(("IPC over time", timeline(measurement.interval_ipc, opened.intervals["instructions"])))
     print_table(None, rows)
     print_line()
-    _print_characteristics(opened, everything)
+    _print_characteristics(opened, everything, summary["rough_characteristics"])
     warn(summary["warnings"])
     return warn(f"{name}: {text}" for name, measured in opened.measurements.items() for text in measured.warnings)
 
 
-def _print_characteristics(profile: "api.Profile", everything: bool) -> None:
-    from ..columns import columns_for
+def _timelines(profile: "api.Profile") -> list[tuple[str, str]]:
+    from ..insight.phases import label_intervals
 
+    instructions, values = profile.intervals["instructions"], profile.characteristics
+    rows = [("phases", phase_timeline(label_intervals(profile)[0]))] if len(profile) <= _MOST_CLUSTERED else []
+    return rows + [
+        (name, timeline(values[name], instructions, name.startswith("ilp"))) for name in _OVER_TIME if name in values
+    ]
+
+
+def _print_characteristics(profile: "api.Profile", everything: bool, rough: list[str]) -> None:
     rows = [
-        (column.name, _number(profile.whole_run[column.name]), f"{column.unit}: {column.meaning}")
-        for column in columns_for(profile.settings)
+        (
+            column.name,
+            "~" * (column.name in rough) + _number(profile.whole_run[column.name]),
+            f"{column.unit}: {column.meaning}",
+        )
+        for column in profile.columns
         if column.name in profile.whole_run and (everything or column.name in _HEADLINES or column.analysis == "ilp")
     ]
     print_table(("characteristic", "whole run", ""), rows, numbers=[1])

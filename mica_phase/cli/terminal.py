@@ -2,6 +2,7 @@
 
 import json
 import os
+import string
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +17,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 quiet_option = click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
 
 _BARS = "▁▂▃▄▅▆▇█"
+_PHASES = string.digits + string.ascii_letters + "+"
 _TIMELINE_WIDTH = 60
 _REDRAW_SECONDS, _LOG_SECONDS = 0.2, 10
 
@@ -62,19 +64,39 @@ def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[object]], 
         click.echo(line.rstrip().encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
 
 
-def timeline(ipc: Any, instructions: Any) -> str:
-    """IPC from the first instruction to the last, as bars that start at zero. A gap has no value."""
+def _timeline_steps(intervals: int) -> Any:
     import numpy as np
 
-    known = np.isfinite(ipc)
-    if not known.any():
+    return np.arange(intervals) * min(_TIMELINE_WIDTH, intervals) // intervals
+
+
+def timeline(values: Any, instructions: Any, per_cycle: bool = True) -> str:
+    """From the first instruction to the last, as bars that start at zero. A gap has no value."""
+    import numpy as np
+
+    from ..columns import group_means
+
+    means = group_means(values, instructions, _timeline_steps(len(values)), per_cycle)
+    if np.isnan(means).all():
         return ""
-    column = np.arange(len(ipc)) * min(_TIMELINE_WIDTH, len(ipc)) // len(ipc)
-    cycles = np.bincount(column, np.where(known, instructions / ipc, 0))
-    values = np.bincount(column, instructions * known) / np.where(cycles > 0, cycles, np.nan)
-    low, high = np.nanmin(values), np.nanmax(values)
-    bars = "".join(" " if np.isnan(value) else _BARS[round(value / high * (len(_BARS) - 1))] for value in values)
+    low, high = np.nanmin(means), np.nanmax(means)
+    bars = "".join(" " if np.isnan(mean) else _BARS[round(mean / (high or 1) * (len(_BARS) - 1))] for mean in means)
     return f"{bars}  {low:.2f} to {high:.2f}"
+
+
+def phase_symbol(number: int) -> str:
+    """One character in a timeline, so from 10 on a letter."""
+    return str(number) if number < 10 else f"{number} ({_PHASES[min(number, len(_PHASES) - 1)]})"
+
+
+def phase_timeline(labels: Any) -> str:
+    """The commonest phase of each step."""
+    import numpy as np
+
+    steps = _timeline_steps(len(labels))
+    return "".join(
+        _PHASES[min(np.bincount(labels[steps == step]).argmax(), len(_PHASES) - 1)] for step in range(steps[-1] + 1)
+    )
 
 
 @contextmanager

@@ -15,6 +15,8 @@ def write_csv(profile: Profile, file: TextIO) -> None:
     columns: dict[str, Any] = {name: profile.intervals[name] for name in INDEX_COLUMNS}
     for name, values in profile.characteristics.items():
         columns[name] = values.astype(np.int64) if isinstance(profile.whole_run[name], int) else values
+    if "estimated" in profile.intervals:
+        columns["estimated"] = profile.intervals["estimated"]
     for machine, measurement in profile.measurements.items():
         labelled = measurement.segment >= 0
         columns[f"ipc.{machine}"] = np.where(labelled, measurement.interval_ipc.astype(object), "")

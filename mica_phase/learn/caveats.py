@@ -33,6 +33,8 @@ def profile_warnings(profile: Profile) -> Iterator[str]:
         yield "the profile is incomplete, so this covers only part of the run"
     elif is_partial(profile):
         yield "this covers only the instructions that were analysed, and takes their first use of any data as cached"
+    if profile.estimated.any():
+        yield "the profile was sampled; the range leaves out that error, which grows with the program's data"
     if profile.exit_status:
         yield f"the profiled program exited with status {profile.exit_status}"
     if profile.threads > 1:

@@ -14,7 +14,7 @@ from ..errors import MicaPhaseError
 from ..settings import Settings
 from ..store.atomic import StrPath
 from ..store.measurement import CROWDED, Measurement
-from ..store.profile import Profile, open_profile
+from ..store.profile import Profile, open_profiles
 from ..units import plural
 from .features import X87, available_features, feature_matrix
 
@@ -147,9 +147,7 @@ class Measured:
 def load_measured(
     paths: Iterable[StrPath | Profile], machine: str | None, families: Mapping[str, str] | None = None
 ) -> Measured:
-    if isinstance(paths, str | os.PathLike | Profile):
-        paths = [paths]
-    profiles = list({os.path.realpath(profile.path): profile for profile in map(open_profile, paths)}.values())
+    profiles = open_profiles(paths)
     machine = _choose_machine(profiles, machine)
     warnings = [
         f"{p.path} is left out: it has no measurement from {machine}" for p in profiles if machine not in p.measurements
@@ -202,6 +200,8 @@ def _doubts(profiles: Sequence[Profile], machine: str) -> Iterator[str]:
     if len(cpus := {str(profile.measurements[machine].host.get("cpu")) for profile in profiles}) > 1:
         yield f"the measurements named {machine} come from different CPUs: {', '.join(sorted(cpus))}"
     for profile in profiles:
+        if profile.estimated.any():
+            yield f"{profile.path} was sampled, so most of its characteristics are estimates"
         if profile.exit_status:
             yield f"the program of {profile.path} exited with status {profile.exit_status}"
         if profile.measurements[machine].details.get("crowding", 1) > CROWDED and profile.threads == 1:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..columns import Floats, Integers
-from ..learn.space import nearest
+from ..distances import nearest
 from ..learn.tables import array_of
 from .behaviour import Behaviour
 from .borrowing import Mask

@@ -12,6 +12,7 @@ import numpy as np
 from ..columns import Integers, merge_counts
 from ..errors import MicaPhaseError, reason
 from . import hdf5
+from .estimation import estimate, is_sampled
 from .journal import ROW_HEAD, Record, is_journal, journal_path, read_records, try_lock
 
 BLOCK_FIELDS = ("file", "offset", "address", "bytes", "instructions")
@@ -147,8 +148,10 @@ def _write_rows(
         "instructions": instructions[rows],
         "stream": stream[rows],
     }
-    hdf5.write_table(file, "intervals", intervals)
     table = {name: counts[order, column] for column, name in enumerate(names)}
+    if is_sampled(table):
+        table, intervals["estimated"] = estimate(table, intervals["instructions"])
+    hdf5.write_table(file, "intervals", intervals)
     # Reading a long profile is mostly decompression, and half as many bytes take half as long.
     narrowest = np.int32 if counts.max(initial=0) < 2**31 else np.int64
     hdf5.write_table(file, "counts", {name: values.astype(narrowest) for name, values in table.items()})

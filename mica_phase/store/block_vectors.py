@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..columns import Integers
 from . import hdf5
 from .assemble import ENTRY_FIELDS
@@ -45,3 +47,19 @@ class BlockVectors:
                     if not ((slab[0] >= 0) & (slab[0] < len(self.blocks["file"]))).all():
                         raise ValueError("a block vector names an unknown block")
                 yield BlockVector(*(values[begin - slab_begin : end - slab_begin] for values in slab))
+
+    def slabs(self) -> Iterator[tuple[Integers, Any]]:
+        """All vectors, some at a time: their indexes, and a sparse matrix of each block's executions."""
+        from scipy.sparse import csr_array
+
+        begin, end = self.vectors["begin"], self.vectors["end"]
+        with hdf5.reading(self._path) as file:
+            blocks, executions = (hdf5.member(file, "block_counts", name) for name in ENTRY_FIELDS[:2])
+            for indexes in np.split(np.arange(len(begin)), np.flatnonzero(np.diff(begin // _ENTRIES_PER_READ)) + 1):
+                if len(indexes):
+                    entries = slice(begin[indexes[0]], end[indexes[-1]])
+                    bounds = np.append(begin[indexes], entries.stop) - entries.start
+                    shape = (len(indexes), len(self.blocks["file"]))
+                    matrix = csr_array((executions[entries], blocks[entries], bounds), shape)
+                    matrix.check_format(full_check=True)
+                    yield indexes, matrix

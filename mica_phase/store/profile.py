@@ -1,13 +1,15 @@
 """A profile, as read from its file."""
 
+import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..columns import Column, Floats, Integers, columns_for
 from ..errors import MicaPhaseError
@@ -18,6 +20,7 @@ from .atomic import StrPath
 from .measurement import Measurement, read_measurement
 
 INDEX_COLUMNS = ("process", "thread", "interval", "start", "instructions")
+IMPORTED = "import"  # in place of an engine
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,19 +68,29 @@ class Profile:
     def threads(self) -> int:
         return len(set(zip(self._streams["process"].tolist(), self._streams["thread"].tolist(), strict=True)))
 
+    @property
+    def has_blocks(self) -> bool:
+        """An imported profile knows nothing of the code that ran."""
+        return bool(self.run["engine"] != IMPORTED)
+
+    @property
+    def estimated(self) -> NDArray[np.bool_]:
+        """The intervals that `sample` only counted, and whose characteristics come from analysed ones like them."""
+        return self.intervals.get("estimated", np.zeros(len(self))).astype(bool)
+
     @cached_property
     def characteristics(self) -> Mapping[str, Floats]:
-        return {column.name: column.compute(self.counts) for column in self._columns}
+        return {column.name: column.compute(self.counts) for column in self.columns}
 
     @cached_property
     def whole_run(self) -> Mapping[str, float]:
         """The characteristics of the run as a whole."""
         counts = {name: np.array([value]) for name, value in self.whole_run_counts.items()}
-        values = {column: column.compute(counts)[0] for column in self._columns}
+        values = {column: column.compute(counts)[0] for column in self.columns}
         return {column.name: float(value) if column.denominator else int(value) for column, value in values.items()}
 
     @cached_property
-    def _columns(self) -> list[Column]:
+    def columns(self) -> list[Column]:
         """A profile from an earlier release lacks the counts that were added since."""
         return [column for column in columns_for(self.settings) if all(name in self.counts for name in column.counts)]
 
@@ -100,11 +113,27 @@ def open_profile(path: StrPath | Profile) -> Profile:
     return _read(path, path)
 
 
+Profiles = StrPath | Profile | Iterable[StrPath | Profile]
+
+
+def open_profiles(paths: Profiles) -> list[Profile]:
+    """Each file once, however often it is named."""
+    listed = [paths] if isinstance(paths, str | os.PathLike | Profile) else paths
+    return list({os.path.realpath(profile.path): profile for profile in map(open_profile, listed)}.values())
+
+
+def check_not_a_profile(output: Path, profiles: Iterable[Profile]) -> None:
+    if output.exists() and any(profile.path.exists() and output.samefile(profile.path) for profile in profiles):
+        raise MicaPhaseError(f"{output} is the profile itself; choose another output name")
+
+
 def _read(source: Path, path: Path) -> Profile:
     with hdf5.reading(source, path) as file:
         stored = hdf5.read_table(hdf5.member(file, "intervals"))
         intervals = {name: _integers(stored[name]) for name in (*INDEX_COLUMNS, "stream")}
         length = len(intervals["instructions"])
+        if "estimated" in stored:
+            intervals["estimated"] = _integers(stored["estimated"])
         counts = {"instructions": intervals["instructions"]}
         counts |= {
             name: _integers(values) for name, values in hdf5.read_table(hdf5.member(file, "counts"), length).items()

@@ -37,6 +37,7 @@ nb::list take_rows(Pipeline& pipeline) {
     for (Row& row : pipeline.lanes().take_rows()) {
         std::vector<u64> counts, blocks;
         for (const auto& lane : row.counts) counts.insert(counts.end(), lane.begin(), lane.end());
+        counts.insert(counts.end(), row.notes.begin(), row.notes.end());
         std::ranges::sort(row.blocks, {}, [](const BlockCount& count) { return count.block->id; });
         for (const BlockCount& count : row.blocks)
             blocks.insert(blocks.end(), {count.block->id, count.executions, count.first - row.start});
@@ -75,11 +76,12 @@ NB_MODULE(core, module) {
         .def_rw("skip", &Settings::skip)
         .def_rw("limit", &Settings::limit)
         .def_rw("regions", &Settings::regions)
+        .def_rw("sample", &Settings::sample)
         .def_rw("workers", &Settings::workers);
 
     nb::class_<Pipeline>(module, "Pipeline")
         .def(nb::init<const Settings&>())
-        .def("count_names", [](Pipeline& pipeline) { return pipeline.lanes().count_names(); })
+        .def("count_names", &Pipeline::count_names)
         .def("analysis_seconds", [](Pipeline& pipeline) { return pipeline.lanes().seconds(); })
         .def("drain", &Pipeline::drain, unlocked())
         .def("take_rows", take_rows)

@@ -16,7 +16,7 @@ struct Settings {
     std::vector<unsigned> ilp_windows{32, 64, 128, 256};
     u64 interval = 10'000'000;
     u64 skip = 0, limit = ~u64{0};
-    bool regions = false;
+    bool regions = false, sample = false;
     unsigned workers = 0;  // threads besides the one that reads the stream
 };
 

@@ -25,6 +25,7 @@ struct Row {
     u64 start = 0, instructions = 0;
     BlockVector blocks;
     std::vector<std::vector<u64>> counts;  // by lane
+    std::vector<u64> notes{};              // the sampler's
 };
 
 struct Batch {

@@ -11,6 +11,12 @@ constexpr u16 region_marks = region_start | region_stop;
 
 [[gnu::noinline]] void Tally::add_first(const Block& block, u64 position) { blocks_.push_back({&block, 0, position}); }
 
+BlockVector Tally::so_far() const {
+    BlockVector blocks = blocks_;
+    for (BlockCount& count : blocks) count.executions = executions_[count.block->id];
+    return blocks;
+}
+
 Row Tally::take(u32 stream, bool analysed) {
     Row row{stream, analysed, blocks_.front().first, 0, std::exchange(blocks_, {}), {}};
     for (BlockCount& count : row.blocks) {
@@ -21,6 +27,12 @@ Row Tally::take(u32 stream, bool analysed) {
 }
 
 Pipeline::Pipeline(const Settings& settings) : settings_(settings), lanes_(settings) { open_batch(); }
+
+std::vector<std::string> Pipeline::count_names() const {
+    std::vector<std::string> names = lanes_.count_names();
+    if (settings_.sample) std::ranges::move(Sampler::note_names(), std::back_inserter(names));
+    return names;
+}
 
 std::shared_ptr<AddressSpace> Pipeline::new_address_space() const {
     return std::make_shared<AddressSpace>(AddressSpace{std::make_shared<std::vector<Shared>>(lanes_.size())});
@@ -33,6 +45,7 @@ std::unique_ptr<Thread> Pipeline::new_thread(std::shared_ptr<AddressSpace> addre
     thread->analyses->address_space = address_space->analyses;
     thread->analyses->lanes.resize(lanes_.size());
     thread->address_space = std::move(address_space);
+    if (settings_.sample && !sampler_.takes_warm(true)) thread->depth = Depth::counted;
     return thread;
 }
 
@@ -52,7 +65,7 @@ void Pipeline::switch_to(Thread* thread) {
 void Pipeline::end_thread(Thread& thread) {
     switch_to(&thread);
     settle();
-    if (!thread.analysed.empty()) submit(thread.analysed.take(thread.stream, true));
+    if (!thread.analysed.empty()) end_interval();
     submit_skipped();
     switch_to(nullptr);
 }
@@ -101,12 +114,11 @@ size_t Pipeline::execute_ordinary(std::span<const Execution> executions) {
             *next_block++ = &block;
             *next_branch = {branch << 1 | executions[done].taken};
             next_branch += branch != 0;
-        } else if (more_to_analyse_) {
-            note_skipped_pages(block, words, 1);
         }
         tally.add(block, id, position);
         position += length;
     }
+    if (watching_pages_) watch_pages(executions.first(done));
     position_ = position;
     next_block_ = next_block;
     next_access_ = next_access;
@@ -147,39 +159,69 @@ void Pipeline::execute_part(const Block& part, const u64* words, bool taken, u64
         thread_->address_space->in_region = mark == region_start;
         return plan();
     }
+    if (recording_ && thread_->analysed.empty()) submit_skipped();
     if (analysing_) {
-        if (thread_->analysed.empty()) submit_skipped();
         if (lanes_.open_batch().events.instructions + part.length > Batch::capacity) submit();
         batch_origin_ = position_ - lanes_.open_batch().events.instructions;
         append_irregular_accesses(part, words, repeat);
         *next_block_++ = &part;
         if (part.branch) *next_branch_++ = {part.branch << 1 | taken};
-    } else if (more_to_analyse_) {
-        note_skipped_pages(part, words, repeat);
     }
+    if (watching_pages_) watch_pages(part, words, repeat);
     tally_->add(part, part.id, position_);
     position_ += part.length;
     settle();
-    if (analysing_ && (thread_->in_interval == settings_.interval || limit_reached())) {
-        submit(thread_->analysed.take(thread_->stream, true));
-        thread_->in_interval = 0;
-    }
+    const u64 left = settings_.interval - thread_->in_interval;
+    if (recording_ && (!left || limit_reached())) end_interval();
+    else if (recording_ && !analysing_ && left == Sampler::warm_up(settings_.interval) &&
+             sampler_.takes_next({thread_->analysed.so_far(), thread_->pages}))
+        thread_->depth = Depth::warming;
     plan();
 }
 
+// The analyses end a counted interval too. That gives the counts that need only blocks, and drops a warm-up's.
+void Pipeline::end_interval() {
+    Row row = thread_->analysed.take(thread_->stream, true);
+    if (settings_.sample) {
+        const Depth depth = thread_->depth;
+        row.notes = sampler_.finish(row.blocks, std::exchange(thread_->pages, {}), depth == Depth::analysed,
+                                    double(row.instructions) / settings_.interval);
+        const bool analyse = depth == Depth::warming || (depth == Depth::analysed && sampler_.takes_warm(false));
+        thread_->depth = analyse ? Depth::analysed : Depth::counted;
+    }
+    submit(std::move(row));
+    thread_->in_interval = 0;
+}
+
 // A page that is new to the analyses costs a page fault only if it is new to the process too.
-void Pipeline::note_skipped_pages(const Block& block, const u64* words, u64 repeat) {
-    AddressSpace& space = *thread_->address_space;
+void Pipeline::watch_pages(const Block& block, const u64* words, u64 repeat) {
     for (const Access& pattern : std::span(block.accesses, block.access_count)) {
         const u64 address = words[pattern.address], last = address + std::max<u64>(pattern.size * repeat, 1) - 1;
         if (address == inactive) continue;
-        for (u64 page = address >> settings_.page_shift; page <= last >> settings_.page_shift; page++) {
-            u64& known = space.skipped_pages[page / 64];
-            if (known >> page % 64 & 1) continue;
-            known |= u64{1} << page % 64;
-            space.unreported_pages.push_back(page);
-        }
+        for (u64 page = address >> settings_.page_shift; page <= last >> settings_.page_shift; page++) note_page(page);
     }
+}
+
+void Pipeline::watch_pages(std::span<const Execution> executions) {
+    const auto& recent = thread_->address_space->recent_pages;
+    const unsigned shift = settings_.page_shift;
+    for (const auto& [block, words, taken] : executions)
+        for (const Access& pattern : std::span(block->accesses, block->access_count)) {
+            const u64 page = words[pattern.address] >> shift, last = (words[pattern.address] + pattern.size - 1) >> shift;
+            if (recent[page % recent.size()] != ~last) [[unlikely]]
+                for (u64 own = page; own <= last; own++) note_page(own);
+        }
+}
+
+[[gnu::noinline]] void Pipeline::note_page(u64 page) {
+    AddressSpace& space = *thread_->address_space;
+    if (std::exchange(space.recent_pages[page % space.recent_pages.size()], ~page) == ~page) return;
+    thread_->pages.misses += recording_;
+    u64& known = space.watched_pages[page / 64];
+    if (known >> page % 64 & 1) return;
+    known |= u64{1} << page % 64;
+    if (recording_) thread_->pages.fresh++;
+    else space.unreported_pages.push_back(page);
 }
 
 void Pipeline::append_irregular_accesses(const Block& block, const u64* words, u64 repeat) {
@@ -214,21 +256,26 @@ void Pipeline::settle() {
     thread_->position = position_;
     executed_ += instructions;
     if (in_region()) eligible_ += instructions;
-    if (analysing_) {
-        thread_->in_interval += instructions;
-        lanes_.open_batch().events.instructions += instructions;
-    }
+    if (recording_) thread_->in_interval += instructions;
+    if (analysing_) lanes_.open_batch().events.instructions += instructions;
 }
 
 // Decides what happens to the coming instructions, and for how long.
 void Pipeline::plan() {
     u64 stretch = unbounded;
-    more_to_analyse_ = !limit_reached();
-    analysing_ = in_region() && eligible_ >= settings_.skip && more_to_analyse_;
-    if (analysing_) stretch = std::min(settings_.interval - thread_->in_interval, settings_.limit - analysed());
-    else if (in_region() && eligible_ < settings_.skip) stretch = settings_.skip - eligible_;
+    recording_ = in_region() && eligible_ >= settings_.skip && !limit_reached();
+    analysing_ = recording_ && thread_->depth != Depth::counted;
+    watching_pages_ = recording_ ? settings_.sample : !limit_reached();
+    if (recording_) {
+        u64 left = settings_.interval - thread_->in_interval;
+        if (const u64 warm_up = Sampler::warm_up(settings_.interval); !analysing_ && left > warm_up) left -= warm_up;
+        stretch = std::min(left, settings_.limit - analysed());
+    } else if (in_region() && eligible_ < settings_.skip) {
+        stretch = settings_.skip - eligible_;
+    }
     attention_at_ = boundary_at_ = position_ + std::min(stretch, unbounded);
-    tally_ = analysing_ ? &thread_->analysed : &thread_->skipped;
+    tally_ = recording_ ? &thread_->analysed : &thread_->skipped;
+    if (recording_ && tally_->empty()) attention_at_ = position_;
     if (!analysing_) return;
     if (std::vector<u64>& pages = thread_->address_space->unreported_pages; !pages.empty()) {
         submit();
@@ -236,7 +283,7 @@ void Pipeline::plan() {
         submit();
     }
     batch_origin_ = position_ - lanes_.open_batch().events.instructions;
-    attention_at_ = tally_->empty() ? position_ : std::min(boundary_at_, batch_origin_ + Batch::capacity);
+    attention_at_ = std::min(attention_at_, batch_origin_ + Batch::capacity);
 }
 
 void Pipeline::submit(std::optional<Row> row) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lanes.h"
+#include "sampler.h"
 
 namespace mica {
 
@@ -13,6 +14,7 @@ public:
         if (executions_[id]++ == 0) [[unlikely]] add_first(block, position);
     }
     bool empty() const { return blocks_.empty(); }
+    BlockVector so_far() const;
     Row take(u32 stream, bool analysed);
 
 private:
@@ -25,9 +27,12 @@ private:
 struct AddressSpace {
     std::shared_ptr<std::vector<Shared>> analyses;
     bool in_region = false;
-    SparseTable<u64> skipped_pages{};  // bitmaps of those that unanalysed code has touched
+    SparseTable<u64> watched_pages{};  // bitmaps of those that skipped code, or any code of a sampled run, has touched
+    std::array<u64, 1024> recent_pages{};  // inverted
     std::vector<u64> unreported_pages{};
 };
+
+enum class Depth { analysed, counted, warming };
 
 // The instructions of one thread between two execs.
 struct Thread {
@@ -37,6 +42,8 @@ struct Thread {
     u64 position = 0;     // instructions executed, analysed or not
     u64 in_interval = 0;  // instructions in the open interval
     Tally analysed, skipped;
+    Depth depth = Depth::analysed;  // of the open interval
+    PageCounts pages;
 };
 
 struct Execution {
@@ -51,6 +58,7 @@ public:
 
     CodeTable& code() { return code_; }
     Lanes& lanes() { return lanes_; }
+    std::vector<std::string> count_names() const;
     std::shared_ptr<AddressSpace> new_address_space() const;
     std::unique_ptr<Thread> new_thread(std::shared_ptr<AddressSpace> address_space);
     void switch_to(Thread* thread);
@@ -77,7 +85,10 @@ private:
     size_t execute_ordinary(std::span<const Execution> executions);
     void execute_in_parts(const Block& block, const u64* words, bool taken, u64 repeat);
     void execute_part(const Block& part, const u64* words, bool taken, u64 repeat);
-    void note_skipped_pages(const Block& block, const u64* words, u64 repeat);
+    void watch_pages(std::span<const Execution> executions);
+    void watch_pages(const Block& block, const u64* words, u64 repeat);
+    void note_page(u64 page);
+    void end_interval();
     void append_irregular_accesses(const Block& block, const u64* words, u64 repeat);
     unsigned part_length(const Block& block, unsigned begin) const;
     u64 analysed() const { return eligible_ - std::min(eligible_, settings_.skip); }
@@ -91,12 +102,14 @@ private:
     // What `execute` needs. Nothing else has to happen before position `attention_at_`.
     u64 position_ = 0, attention_at_ = 0, batch_origin_ = 0;
     Tally* tally_ = nullptr;
-    bool analysing_ = false, more_to_analyse_ = true;
+    bool recording_ = false;  // the instructions belong to an interval
+    bool analysing_ = false;  // and the analyses see them
+    bool watching_pages_ = false;
     const Block** next_block_;
     Access* next_access_;
     Branch* next_branch_;
 
-    u64 boundary_at_ = 0;  // where an interval, the skip or the limit ends
+    u64 boundary_at_ = 0;  // where an interval, the skip or the limit ends, or a warm-up may begin
     u64 settled_at_ = 0;   // the counts below and the thread's include everything before this
     u64 executed_ = 0, eligible_ = 0;
     bool saw_region_mark_ = false;
@@ -105,6 +118,7 @@ private:
     Settings settings_;
     CodeTable code_;
     Lanes lanes_;
+    Sampler sampler_;
 };
 
 }  // namespace mica

@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ...columns import Floats, Integers
+from ...distances import nearest
 from ..dataset import Dataset
-from ..space import Phases, find_phases, nearest, standardiser
+from ..space import Phases, find_phases, standardiser
 from ..tables import array_of, rounded
 from .base import Model
 

@@ -60,6 +60,7 @@ KERNELS = (
         quick=True,
     ),
     _sweep("indirect", *(f"indirect_calls:{random}" for random in (0, 8, 32, 64, 128, 256, 512, 1024))),
+    _sweep("system", *(f"system_calls:{gap}" for gap in (200, 400, 800, 1600, 3200, 6400, 12800, 25600))),
     _sweep(
         "integer",
         *(f"add_chains:{chains}" for chains in (1, 2, 3, 4, 8)),

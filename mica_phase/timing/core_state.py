@@ -7,12 +7,24 @@ virtual machine that thread may be another tenant's, and it slows a program by a
 import os
 import statistics
 import time
+from functools import cache
 
-from ..host import timing_cores
+from ..host import describe_host, timing_cores
 from ..native import core
 
 CROWDING_TOLERANCE = 1.08
 _GLANCE_SECONDS = 0.001
+_EIGHT_WIDE = {("AuthenticAMD", "26")}  # vendor and family
+
+
+@cache
+def _is_eight_wide() -> bool:
+    host = describe_host()
+    return (host["vendor"], host["family"]) in _EIGHT_WIDE
+
+
+def _crowding() -> float:
+    return core.crowding(_is_eight_wide())
 
 
 def pin_to_timing_core(tid: int = 0) -> None:
@@ -30,12 +42,12 @@ class CoreState:
         pin_to_timing_core()
         for _ in range(7):
             self._clocks.append(core.clock_rate(2_000_000))
-            self._crowding.append(core.crowding())
+            self._crowding.append(_crowding())
 
     def glance(self) -> None:
         """While the program is stopped."""
         if time.monotonic() >= self._next_glance:
-            self._crowding.append(core.crowding())
+            self._crowding.append(_crowding())
             self._next_glance = time.monotonic() + _GLANCE_SECONDS
 
     @property
@@ -54,7 +66,7 @@ def wait_for_calm(calm: float, seconds: float) -> None:
         pin_to_timing_core()
         while (
             time.monotonic() < deadline
-            and statistics.fmean(core.crowding() for _ in range(100)) > calm * CROWDING_TOLERANCE
+            and statistics.fmean(_crowding() for _ in range(100)) > calm * CROWDING_TOLERANCE
         ):
             time.sleep(0.02)
     finally:

@@ -20,7 +20,8 @@ inline double clock_rate(u64 cycles) {
 
 // The time of four independent chains over that of one: 1 on a core of our own, and nearly 2 while
 // another hardware thread, perhaps another tenant's, keeps it busy. Takes about ten microseconds.
-inline double crowding() {
+// A core that is eight wide has adders for both threads, so there one chain is padded with no-ops instead.
+inline double crowding(bool eight_wide) {
     constexpr int rounds = 100, attempts = 3;
     u64 a = 1, b = 1, c = 1, d = 1, one = ~u64{0}, four = ~u64{0};
     for (int attempt = 0; attempt < attempts; attempt++) {
@@ -28,7 +29,9 @@ inline double crowding() {
         for (int round = 0; round < rounds; round++) __asm__ volatile(".rept 40\n add %0, %0\n .endr" : "+r"(a));
         _mm_lfence();
         const u64 middle = __rdtsc();
-        for (int round = 0; round < rounds; round++)
+        for (int round = 0; round < rounds && eight_wide; round++)
+            __asm__ volatile(".rept 40\n add %0, %0\n .rept 7\n nop\n .endr\n .endr" : "+r"(a));
+        for (int round = 0; round < rounds && !eight_wide; round++)
             __asm__ volatile(".rept 40\n add %0, %0\n add %1, %1\n add %2, %2\n add %3, %3\n .endr"
                              : "+r"(a), "+r"(b), "+r"(c), "+r"(d));
         _mm_lfence();

@@ -1,4 +1,6 @@
-// Kernels that branch.
+// Kernels that branch, or enter the kernel.
+#include <unistd.h>
+
 #include "kernels.h"
 
 enum { STEPS = 3000 };
@@ -55,4 +57,19 @@ size_t indirect_calls(Setting setting) {
     KEEP(value);
     saved = state;
     return STEPS * 22;
+}
+
+// A system call that does next to nothing, once in `level` instructions.
+size_t system_calls(Setting setting) {
+    enum { BURST = 30000 };
+    uint64_t state = 1;
+    size_t done = 0;
+    for (; done < BURST; done += setting.level + 10) {
+        getppid();
+        for (unsigned step = 0; step < setting.level / 4; step++) {
+            state += step;
+            KEEP(state);
+        }
+    }
+    return done;
 }

@@ -13,7 +13,7 @@ typedef struct {
 typedef size_t Kernel(Setting);
 
 Kernel chase, gather, scatter, stream_loads, stream_stores, page_stride;  // memory.c
-Kernel branches, periodic_branches, indirect_calls;                       // control.c
+Kernel branches, periodic_branches, indirect_calls, system_calls;         // control.c
 Kernel add_chains, multiply_chains, float_chains, divide_chains, vectors; // arithmetic.c
 Kernel straight_code, scattered_code;                                     // code_size.c
 

@@ -16,7 +16,7 @@ static const struct {
     ENTRY(chase, 1), ENTRY(gather, 1), ENTRY(scatter, 1), ENTRY(stream_loads, 1), ENTRY(stream_stores, 1),
     ENTRY(page_stride, 1), ENTRY(vectors, 1), ENTRY(branches, 0), ENTRY(periodic_branches, 0),
     ENTRY(indirect_calls, 0), ENTRY(add_chains, 0), ENTRY(multiply_chains, 0), ENTRY(float_chains, 0),
-    ENTRY(divide_chains, 0), ENTRY(straight_code, 0), ENTRY(scattered_code, 0),
+    ENTRY(divide_chains, 0), ENTRY(straight_code, 0), ENTRY(scattered_code, 0), ENTRY(system_calls, 0),
 };
 
 // The parts of a phase take turns, a burst each.

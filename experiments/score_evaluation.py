@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from common import print_table
 
-from mica_phase.scores.borrowing import Mask
+from mica_phase.columns import Mask
 from mica_phase.scores.corpus import Corpus
 from mica_phase.scores.listing import X86
 from mica_phase.scores.regressors import REGRESSORS

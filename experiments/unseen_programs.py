@@ -5,13 +5,14 @@ Run this to profile and measure them here. Other experiments import `profiles`.
 
 from pathlib import Path
 
-from common import measure, profile
+from common import measure_in_passes, profile
 from numpy.random import RandomState
 
 import mica_phase
 from mica_phase.host import default_machine_name
 from mica_phase.installation import home_folder
-from mica_phase.suite.generators import problems, text
+from mica_phase.suite import Invocation
+from mica_phase.suite.generators import problems, source_code, text
 from mica_phase.suite.inputs import Input, generated
 from mica_phase.suite.workload import Family, Workload
 
@@ -40,7 +41,6 @@ _DRAWING = """1 srand /r {rand 600 mod} def /Times-Roman findfont 20 scalefont s
 1500 {r 600 div setgray r r moveto r r r r r r curveto stroke r r moveto (mica) true charpath fill} repeat showpage"""
 _CIRCUIT = """module m(input c, input [23:0] a, b, output reg [47:0] y);
 always @(posedge c) y <= y + a * b; endmodule"""
-_PLOT = "set term svg; set samples 60000; plot [0:50] besj0(x) * sin(x * x), gamma(x / 10 + 1) smooth csplines"
 _ALGEBRA = "Expand((1 + x) ^ 9); Taylor(x, 0, 4) Tan(x);"
 
 PROGRAMS = (
@@ -57,23 +57,24 @@ PROGRAMS = (
         "gs -q -dBATCH -dNOPAUSE -sDEVICE=pgmraw -r200 -o - {}",
         _literal("drawing.ps", _DRAWING),
     ),
-    _program("gnuplot", "gnuplot-nox", "gnuplot {}", _literal("plot.gp", _PLOT)),
+    _program("uncrustify", "uncrustify", "uncrustify -q -c /dev/null -f {}", generated(source_code.c_program, "c", 60)),
     _program("yacas", "yacas", "yacas -c {}", _literal("algebra.ys", _ALGEBRA)),
     _program("svm", "libsvm-tools", "svm-train -q {} svm.model", generated(labelled_points, "svm", 2_200)),
     _program("yosys", "yosys", "yosys -q -p 'synth -noabc' {}", _literal("circuit.v", _CIRCUIT)),
 )
 
 
+def runs() -> dict[Path, Invocation]:
+    return {FOLDER / f"{workload.name}.h5": workload.prepare(FOLDER / "inputs") for workload in PROGRAMS}
+
+
 def profiles() -> list[Path]:
     """Those that are missing are made. Each is measured on this machine."""
-    paths = []
-    for workload in PROGRAMS:
-        run, path = workload.prepare(FOLDER / "inputs"), FOLDER / f"{workload.name}.h5"
-        known = mica_phase.open_profile(path) if path.exists() else profile(run, path)
-        if default_machine_name() not in known.measurements:
-            measure(run, path, repeats=5)
-        paths.append(path)
-    return paths
+    for path, run in runs().items():
+        if not path.exists():
+            profile(run, path)
+    measure_in_passes(runs(), default_machine_name())
+    return list(runs())
 
 
 if __name__ == "__main__":

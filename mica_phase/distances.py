@@ -1,22 +1,20 @@
-"""Nearest neighbours, without the time that importing scikit-learn takes."""
+"""Distances and nearest neighbours, without the time that importing scikit-learn takes."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .columns import Floats, Integers
+from .columns import Floats, Integers, Mask
 
-_ROWS_AT_ONCE = 4096
+_PAIRS_AT_ONCE = 1 << 21
 
 
-def nearest(
-    queries: Floats, points: Floats, count: int, forbidden: NDArray[np.bool_] | None = None
-) -> tuple[Floats, Integers]:
+def nearest(queries: Floats, points: Floats, count: int, forbidden: Mask | None = None) -> tuple[Floats, Integers]:
     """For each query: the distances to its nearest points, and their indexes."""
     count = min(count, len(points))
     distances, indexes = np.empty((len(queries), count)), np.empty((len(queries), count), np.int64)
     lengths, doubled = (points**2).sum(axis=1).astype(np.float32), (-2 * points.T).astype(np.float32)
-    for start in range(0, len(queries), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
+    step = 1 + _PAIRS_AT_ONCE // len(points)
+    for start in range(0, len(queries), step):
+        rows = slice(start, start + step)
         scores = queries[rows].astype(np.float32) @ doubled
         scores += lengths
         if forbidden is not None:
@@ -25,3 +23,14 @@ def nearest(
         squares = np.take_along_axis(scores, indexes[rows], axis=1) + (queries[rows] ** 2).sum(axis=1)[:, None]
         distances[rows] = np.sqrt(np.maximum(squares, 0))
     return distances, indexes
+
+
+def squared_distances(first: Floats, second: Floats) -> Floats:
+    squares: Floats = (first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1) - 2 * first @ second.T
+    return np.maximum(squares, 0)
+
+
+def weighted_quantile(values: Floats, weights: Floats, share: float) -> float:
+    order = np.argsort(values)
+    totals = np.cumsum(weights[order])
+    return float(values[order][np.searchsorted(totals, share * totals[-1])])

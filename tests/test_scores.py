@@ -10,7 +10,6 @@ from test_commands import refusal, run
 
 import mica_phase
 from mica_phase import MicaPhaseError
-from mica_phase.learn import sealed_json
 from mica_phase.scores import MODEL_NAMES
 from mica_phase.scores.behaviour import Behaviour
 from mica_phase.scores.borrowing import SAME_CPU, SAME_DESIGN, SIMILAR, complete
@@ -19,6 +18,7 @@ from mica_phase.scores.regressors import REGRESSORS
 from mica_phase.scores.table import read_scores
 from mica_phase.scores.training import load_scored
 from mica_phase.scores.validation import Validation
+from mica_phase.store import sealed_json
 
 # The costs of an instruction, a multiplication, a misprediction and a miss.
 COSTS = {
@@ -106,6 +106,8 @@ def test_long_and_wide_tables_of_times_and_rates_agree(tmp_path):
     assert speeds("machine,workload,score,higher_is_better\nA,gcc,2,false\nB,gcc,4,false\nA,mcf,0.1,true") == expected
     assert speeds("machine,cpu,gcc (s),mcf (s)\nA,Xeon,2,10\nB,EPYC,4,") == expected
     assert speeds("SPEC results\nworkload,A,B\ngcc,0.5,0.25\nmcf,0.1,-", "rates") == expected
+    assert speeds("machine,workload,value,unit\nA,gcc,2,s\nB,gcc,4,s\nA,mcf,0.1,points", "rates") == expected
+    assert speeds("workload,A,B,Mean,higher_is_better\ngcc,2,4,3,0\nmcf,0.1,,1,1") == expected
     with pytest.raises(MicaPhaseError, match="give --values times or --values rates"):
         speeds("machine,gcc,mcf\nA,2,10\nB,4,5")
     with pytest.raises(MicaPhaseError, match="line 3: gcc on B has 0"):

@@ -4,12 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..columns import Floats
+from ..columns import Floats, Integers, Mask
 from .listing import Listed, cpu_words
-
-Mask = NDArray[np.bool_]
 
 SAME_CPU, SAME_DESIGN, SIMILAR = (
     "the same CPU",
@@ -29,7 +26,7 @@ class Completed:
     error: Floats  # the root mean square, over all its workloads
 
 
-def _codes(names: Sequence[str]) -> NDArray[np.int64]:
+def _codes(names: Sequence[str]) -> Integers:
     """An unknown name equals no other."""
     codes = np.unique(names, return_inverse=True)[1]
     return np.where([bool(name) for name in names], codes, -1 - np.arange(len(names)))
@@ -98,7 +95,7 @@ def complete(machines: Sequence[Listed], log_speeds: Floats) -> Completed:
             borrowed = kinship.borrow(machine, known, able, kind)
             if borrowed is None:
                 kind, typical = SIMILAR, np.nanmedian(log_speeds, axis=1)
-                borrowed = typical + np.median((log_speeds[:, machine] - typical)[known])
+                borrowed = typical + (np.median((log_speeds[:, machine] - typical)[known]) if known.any() else 0)
             filled[missing, machine] = borrowed[missing]
             lenders[machine] = max(lenders[machine] or kind, kind, key=LENDERS.index)
             if (key := (missing.tobytes(), kind, int(kinship.architecture[machine]))) not in tried:

@@ -2,19 +2,22 @@
 
 import difflib
 import os
+import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from ..errors import MicaPhaseError
 from ..installation import built_folder, home_folder
 from ..learn.catalogue import model_paths
 from ..store.atomic import StrPath
+from ..tables import key_of
 from . import SHIPPED_TABLE
 from .listing import Listed, cpu_words, look_up
 from .model_file import ScoreModel, read_score_model
 
 _CHOICES_SHOWN = 12
+_SIZES = r"medium|\d*x?large|metal.*"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +42,7 @@ class Target:
     name: str
     model: ScoreModel
     members: list[int]
+    warnings: tuple[str, ...] = ()
 
 
 def own_table_path(name: str) -> Path:
@@ -93,6 +97,12 @@ def find_target(name: str, table: StrPath | None) -> Target:
     found = [(model, members) for model in models if (members := look_up(model.machines, name))]
     exact = [(model, members) for model, members in found if model.machines[members[0]].name == name]
     found = exact or found
+    if not found and key_of(name) in ("graviton", "awsgraviton"):
+        raise MicaPhaseError(f"{name!r} is ambiguous; choose from Graviton1, Graviton2, Graviton3, Graviton4")
+    family, _, size = name.partition(".")
+    if not found and re.fullmatch(_SIZES, size.lower()) and any(look_up(own.machines, family) for own in models):
+        sibling = find_target(family, table)
+        return replace(sibling, warnings=(f"{name} itself has no scores; these are those of other sizes of {family}",))
     if not found:
         raise _unknown(name, [machine for model in models for machine in model.machines])
     if len(found) > 1:

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..columns import Floats, Integers
+from ..columns import Floats, Integers, Mask
 from .behaviour import Behaviour
-from .borrowing import Completed, Mask, complete
+from .borrowing import Completed, complete
 from .landmarks import Landmarks
 from .listing import Listed
 from .traits import Traits

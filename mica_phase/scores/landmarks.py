@@ -6,11 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..columns import Floats, Integers
-from ..distances import nearest
-from ..learn.tables import array_of
+from ..columns import Floats, Integers, Mask
+from ..distances import nearest, squared_distances, weighted_quantile
+from ..store.json_arrays import array_of
 from .behaviour import Behaviour
-from .borrowing import Mask
 from .traits import Traits
 
 _LEAST_SHARE = 0.05
@@ -34,8 +33,7 @@ class Landmarks:
         family = families[owners]
         weights = np.concatenate([behaviour.weights for behaviour in behaviours]) / np.bincount(families)[family]
         distances = nearest(points, points, 1, family[:, None] == family)[0][:, 0]
-        order = np.argsort(distances)
-        reach = distances[order][np.searchsorted(np.cumsum(weights[order]), 0.9 * weights.sum())]
+        reach = weighted_quantile(distances, weights, 0.9)
         return cls(traits, points, owners, tuple(workloads), float(min(reach, 1.5 * np.sqrt(points.shape[1]))))
 
     def unfamiliar_share(self, behaviour: Behaviour) -> float:
@@ -44,9 +42,8 @@ class Landmarks:
 
     def local_mean(self, behaviour: Behaviour, values: Floats, allowed: Mask | None = None) -> float:
         """Of a value for each workload: the nearest count most, and far from all of them it is 0."""
-        places, points = self.traits.place(behaviour), self.points
-        squares = (places**2).sum(axis=1)[:, None] + (points**2).sum(axis=1) - 2 * places @ points.T
-        weights = np.exp(-squares / (_NEIGHBOURHOOD * points.shape[1])) / np.bincount(self.owners)[self.owners]
+        squares = squared_distances(self.traits.place(behaviour), self.points)
+        weights = np.exp(-squares / (_NEIGHBOURHOOD * self.points.shape[1])) / np.bincount(self.owners)[self.owners]
         if allowed is not None:
             weights *= allowed[self.owners]
         return float(behaviour.weights @ (weights @ values[self.owners] / (weights.sum(axis=1) + _PRIOR_WEIGHT)))

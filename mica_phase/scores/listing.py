@@ -11,7 +11,7 @@ from ..tables import key_of
 ARM, X86 = "arm64", "x86_64"
 _ARCHITECTURES = {"arm": ARM, "arm64": ARM, "aarch64": ARM, "x86": X86, "x8664": X86, "x64": X86, "amd64": X86}
 # Tables name AWS's own processors by their cores.
-_CORES = {"graviton": "Cortex-A72", "graviton2": "Neoverse-N1", "graviton3": "Neoverse-V1", "graviton4": "Neoverse-V2"}
+_CORES = {"graviton1": "Cortex-A72", "graviton2": "Neoverse-N1", "graviton3": "Neoverse-V1", "graviton4": "Neoverse-V2"}
 _CPU_FILLER = r"\((r|tm)\)|\b(cpu|processor|\d+-core)\b"
 
 
@@ -86,7 +86,7 @@ def with_cpu_of(machines: Sequence[Listed], host: Mapping[str, Any]) -> list[int
     words = cpu_words(str(host.get("cpu", "")))
     if not words:
         return []
-    hidden = not any(word[0].isdigit() for word in words)
+    hidden = not any(word[0].isdigit() and not word.endswith("ghz") for word in words)
     if not hidden:
         return [index for index, machine in enumerate(machines) if cpu_words(machine.cpu) == words]
     design = _CPUID.get((str(host.get("vendor")), str(host.get("family")), str(host.get("model"))))

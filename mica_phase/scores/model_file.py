@@ -8,9 +8,10 @@ from typing import Any
 
 from ..columns import Floats
 from ..learn.features import FEATURES
-from ..learn.sealed_json import newer_version, read_sealed, write_sealed
-from ..learn.tables import array_of, rounded
+from ..learn.model_file import feature_names
 from ..settings import Settings
+from ..store.json_arrays import array_of, rounded
+from ..store.sealed_json import newer_version, read_sealed, write_sealed
 from .borrowing import LENDERS
 from .landmarks import Landmarks
 from .listing import Listed
@@ -87,7 +88,7 @@ def _positive(stored: Any) -> float:
 
 
 def _parse(path: Path, document: Mapping[str, Any]) -> ScoreModel:
-    names, card = tuple(document["features"]), document["card"]
+    names, card = feature_names(document), document["card"]
     if document["kind"] not in REGRESSORS or not FEATURES.keys() >= set(names):
         raise newer_version(path)
     count = len(document["machines"])

@@ -17,7 +17,7 @@ import numpy as np
 from ..suite.generators.text import prose
 
 _LINES = 30_000  # 2 MB
-_PASSES = 5
+_PASSES = 12  # they must outlast a spell in which another tenant shares the core
 
 
 def _calls(text: bytes) -> Iterator[tuple[str, Callable[[], bytes]]]:

@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from ..columns import Floats
-from ..learn.tables import array_of, rounded
+from ..distances import nearest, weighted_quantile
+from ..store.json_arrays import array_of, rounded
 from .behaviour import Behaviour
 from .corpus import Training
 from .landmarks import Landmarks
@@ -16,7 +17,19 @@ from .regressors import Regressor
 CONFIDENCE = 0.9
 NINETY_PERCENT = 1.645  # standard deviations
 LEAST_FAMILIES = 4
+_MOSTLY_PRESENT, _LENDERS = 0.8, 8
 _POOLED_FAMILIES = 5  # a machine's own errors are mixed with as many of the usual ones
+
+
+def _of_lenders(errors: Floats, data: Training) -> Floats:
+    """Borrowed scores are smooth and so easy to predict. Their machines get the errors of the likest real ones."""
+    borrows = data.present.mean(axis=0) < _MOSTLY_PRESENT
+    lent = np.zeros(len(errors))
+    if borrows.any() and not borrows.all():
+        shapes = (data.speeds - data.speeds.mean(axis=0)).T
+        likest = nearest(shapes[borrows], shapes[~borrows], _LENDERS)[1]
+        lent[borrows] = errors[~borrows][likest].mean(axis=1)
+    return lent
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +52,7 @@ class Ranges:
         difficulty = np.log(errors.mean(axis=1))
         difficulty -= data.weights @ difficulty
         own = data.weights @ (errors / np.exp(difficulty)[:, None])
+        own = np.maximum(own, _of_lenders(own, data))
         scale = own * data.family_count + np.median(own) * _POOLED_FAMILIES
         # Each workload is judged by the difficulty that the other families suggest for it.
         expected = [
@@ -48,9 +62,8 @@ class Ranges:
         # Borrowed scores are smoother than real ones, so only real ones set the factor.
         scaled = (errors / scale / np.exp(expected)[:, None])[data.present]
         weights = np.broadcast_to(data.weights[:, None], errors.shape)[data.present]
-        order = np.argsort(scaled)
         level = min(CONFIDENCE * (1 + 1 / len(errors)), 0.995)  # as in conformal prediction
-        factor = scaled[order][np.searchsorted(np.cumsum(weights[order]), level * weights.sum())]
+        factor = weighted_quantile(scaled, weights, level)
         return cls(factor * scale, NINETY_PERCENT * data.borrowing_error, difficulty)
 
     def for_program(self, behaviour: Behaviour, landmarks: Landmarks) -> Floats:

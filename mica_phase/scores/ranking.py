@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from .listing import Listed, architecture_named
 from .outlook import Outlook
 from .prices import cheapest_offers
 from .seconds import find_anchors, median_seconds
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +41,12 @@ class Ranking:
     table: str
     credit: str
     warnings: tuple[str, ...]
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each machine."""
+        import pandas as pd
+
+        return pd.DataFrame(list(map(asdict, self.machines))).set_index("name")
 
     def to_json(self) -> dict[str, Any]:
         """What `mica-phase rank --json` prints."""
@@ -118,7 +127,15 @@ def _by_cost(
         warnings.append(f"{plural(unpriced, 'machine')} without a price are left out")
     if unknown:
         warnings.append(f"no machine has {plural(len(unknown), 'instance')} of the price list, such as {unknown[0]}")
+    instances = [offers[index][0] for index in costs]
+    if twice := sorted({name for name in instances if instances.count(name) > 1}):
+        warnings.append(
+            f"{plural(len(twice), 'instance')}, such as {twice[0]}, may come with one of several CPUs, and a buyer "
+            "cannot choose"
+        )
     anchors, least = find_anchors(outlook, use_measurements=True), min(costs.values())
+    warnings += (warning for anchor in anchors for warning in anchor.warnings)
+    # One scale for all, so that the costs keep their order.
     hours = median_seconds(anchors) / 3600 if anchors else None
     return {
         index: replace(

@@ -13,6 +13,7 @@ from ..errors import MicaPhaseError
 from ..installation import built_folder
 from ..learn.calibrated import predict_calibrated
 from ..learn.catalogue import model_paths
+from ..learn.caveats import profile_warnings
 from ..learn.model_file import read_model
 from ..prediction import Prediction
 from ..store.atomic import StrPath
@@ -29,7 +30,7 @@ _LOOKALIKE_SHARE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
+class Standing:
     """A machine that is not in the table is taken to be like some that are, and faster than each by its offset."""
 
     how: str
@@ -54,21 +55,22 @@ class Anchor:
     warnings: tuple[str, ...] = ()
 
 
-def _place(model: ScoreModel, name: str, host: Mapping[str, Any], probes: Mapping[str, float]) -> Place | None:
+def _place(model: ScoreModel, name: str, host: Mapping[str, Any], probes: Mapping[str, float]) -> Standing | None:
     if own := [index for index, machine in enumerate(model.machines) if machine.name.casefold() == name.casefold()]:
-        return Place("which is in the table", own, np.zeros(1))
+        return Standing("which is in the table", own, np.zeros(1))
     peers = with_cpu_of(model.machines, host)
     if model.probes and (shared := sorted(probes.keys() & model.probes.median_rates.keys())):
-        level = np.mean([math.log(probes[name] / model.probes.median_rates[name]) for name in shared])
+        # Another tenant can slow one probe by half, through the shared cache.
+        level = np.median([math.log(probes[name] / model.probes.median_rates[name]) for name in shared])
         offsets = level - model.probes.levels
         if not peers:
             alike = [index for index in np.argsort(abs(offsets)).tolist() if model.machines[index].architecture != ARM]
             peers = alike[: math.ceil(_LOOKALIKE_SHARE * len(alike))]
-        return Place("placed by the benchmarks that `calibrate` ran there", peers, offsets[peers])
-    return Place("placed by its CPU model", peers, np.zeros(len(peers))) if peers else None
+        return Standing("placed by the benchmarks that `calibrate` ran there", peers, offsets[peers])
+    return Standing("placed by its CPU model", peers, np.zeros(len(peers))) if peers else None
 
 
-def _anchor(outlook: Outlook, place: Place, what: str, seconds: float, half_range: float, **more: Any) -> Anchor:
+def _anchor(outlook: Outlook, place: Standing, what: str, seconds: float, half_range: float, **more: Any) -> Anchor:
     model, speeds = outlook.model, place.log_speeds(outlook.log_speeds)
     designs = {model.machines[index].microarchitecture for index in place.peers}
     return Anchor(
@@ -116,7 +118,10 @@ def _modelled(outlook: Outlook) -> Iterator[Anchor]:
                 known = predict_calibrated(outlook.profile, path.stem, model, correct=False)
                 if known.seconds and known.high:
                     what, half_range = f"the shipped model of {path.stem}", math.log(known.high / known.seconds)
-                    yield _anchor(outlook, place, what, known.seconds, half_range)
+                    of_profile = set(profile_warnings(outlook.profile))
+                    own = (text for text in known.warnings if text not in of_profile)
+                    caveats = tuple(f"for the seconds, from {path.stem}: {text}" for text in own)
+                    yield _anchor(outlook, place, what, known.seconds, half_range, warnings=caveats)
 
 
 def _tabled(outlook: Outlook) -> Iterator[Anchor]:
@@ -130,6 +135,10 @@ def find_anchors(outlook: Outlook, use_measurements: bool) -> list[Anchor]:
     return measured or list(_modelled(outlook)) or list(_tabled(outlook))
 
 
+def best_anchors(anchors: list[Anchor], design: str) -> list[Anchor]:
+    return [anchor for anchor in anchors if design and anchor.design == design] or anchors
+
+
 def median_seconds(anchors: Sequence[Anchor]) -> float:
     return math.exp(np.mean([anchor.log_seconds for anchor in anchors]))
 
@@ -141,9 +150,9 @@ def predict_scored(profile: Profile, machine: str, table: StrPath | None, use_me
     anchors = find_anchors(outlook, use_measurements)
     if own:  # as for a calibrated machine, its own measurement is shown but not used
         anchors = [a for a in anchors if a.measured_on != target.name] or find_anchors(outlook, False)
-    anchors = [anchor for anchor in anchors if design and anchor.design == design] or anchors
+    anchors = best_anchors(anchors, design)
     log_speed = float(np.median(outlook.log_speeds[members]))
-    warnings = [warning for anchor in anchors for warning in anchor.warnings]
+    warnings = [*target.warnings, *(warning for anchor in anchors for warning in anchor.warnings)]
     seconds = baseline = factor = None
     if anchors:
         seconds = median_seconds(anchors) / math.exp(log_speed)

@@ -21,7 +21,18 @@ _MACHINE = ("machine", "system", "host", "name", "instance")
 _WORKLOAD = ("workload", "benchmark", "program", "test")
 _VALUES = dict.fromkeys(("score", "rate", "ratio", "speed", "speedup", "throughput"), RATES)
 _VALUES |= dict.fromkeys(("seconds", "time", "run time", "duration"), TIMES) | {"value": "", "result": ""}
-_SECONDS = {"s": 1, "sec": 1, "secs": 1, "second": 1, "seconds": 1, "ms": 1e-3, "us": 1e-6, "min": 60, "h": 3600}
+_SECONDS = {
+    "s": 1,
+    "sec": 1,
+    "secs": 1,
+    "second": 1,
+    "seconds": 1,
+    "ms": 1e-3,
+    "us": 1e-6,
+    "ns": 1e-9,
+    "min": 60,
+    "h": 3600,
+}
 _FACTS = {
     "vendor": ("vendor", "provider"),
     "family": ("instance family", "family"),
@@ -31,6 +42,8 @@ _FACTS = {
     "architecture": ("architecture", "arch"),
     "cpu_group": ("cpu group",),
 }
+_NOT_MACHINES = {"workloadfamily", "benchmarkfamily", "unit", "units", "higherisbetter", "note", "notes"}
+_NOT_MACHINES |= {"mean", "geomean", "geometricmean", "average", "median", "total"}
 _YES, _NO = ("true", "yes", "y", "1", "wahr"), ("false", "no", "n", "0", "falsch")
 
 
@@ -49,7 +62,8 @@ class _Score(NamedTuple):
     workload: str
     value: float
     unit: str
-    kind: str  # what the table says of it, if anything
+    kind: str  # what its unit or its row says, if anything
+    titled: str = ""  # what its column's title suggests
 
 
 def read_scores(path: Path, profiled: Collection[str], values: str | None, facts: Path | None) -> ScoreTable:
@@ -115,6 +129,15 @@ def _names(table: Table, column: int | None, what: str) -> list[str]:
     return names
 
 
+def _stated_kinds(table: Table) -> list[str]:
+    kinds = {"": ""} | dict.fromkeys(_YES, RATES) | dict.fromkeys(_NO, TIMES)
+    cells = table.texts(table.find("higher is better"))
+    for row, cell in enumerate(cells):
+        if cell.lower() not in kinds:
+            raise table.error(row, f"higher_is_better is {cell!r}; write true or false")
+    return [kinds[cell.lower()] for cell in cells]
+
+
 def _long(table: Table) -> Iterator[_Score]:
     titles = {key_of(_split_unit(title)[0]): column for column, title in enumerate(table.header)}
     name = next((name for name in _VALUES if key_of(name) in titles), None)
@@ -122,36 +145,32 @@ def _long(table: Table) -> Iterator[_Score]:
         raise MicaPhaseError(f"{table.path} has no column of scores; name one of its columns score, rate or seconds")
     column = titles[key_of(name)]
     table.find(table.header[column])  # refuses twins
-    usual_unit = _split_unit(table.header[column])[1] or ("s" if name == "seconds" else "")
-    for row, (machine, workload, value, unit, higher) in enumerate(
+    usual_unit = _split_unit(table.header[column])[1]
+    for row, (machine, workload, value, unit, stated) in enumerate(
         zip(
             _names(table, table.find(*_MACHINE), "machine"),
             _names(table, table.find(*_WORKLOAD), "workload"),
             table.numbers(column).tolist(),
             table.texts(table.find("unit", "units")),
-            table.texts(table.find("higher is better")),
+            _stated_kinds(table),
             strict=True,
         )
     ):
-        if higher and higher.lower() not in _YES + _NO:
-            raise table.error(row, f"higher_is_better is {higher!r}; write true or false")
-        stated = "" if not higher else RATES if higher.lower() in _YES else TIMES
-        yield _Score(
-            row, machine, workload, value, unit or usual_unit, stated or _kind(unit or usual_unit) or _VALUES[name]
-        )
+        kind, unit = stated or _kind(unit or usual_unit), unit or usual_unit or "s" * (name == "seconds")
+        yield _Score(row, machine, workload, value, unit, kind, _VALUES[name])
 
 
 def _wide(table: Table, known: set[str]) -> Iterator[_Score]:
     machine_rows = any(key_of(_split_unit(title)[0]) in known for title in table.header)
     label = table.find(*(_MACHINE if machine_rows else _WORKLOAD)) or 0
     labels = _names(table, label, "machine" if machine_rows else "workload")
-    described = {key_of(name) for names in _FACTS.values() for name in names} | {"workloadfamily", "benchmarkfamily"}
-    units = table.texts(table.find("unit", "units"))
+    described = {key_of(name) for names in _FACTS.values() for name in names} | _NOT_MACHINES
+    units, stated = table.texts(table.find("unit", "units")), _stated_kinds(table)
     for column, title in enumerate(table.header):
         if machine_rows:
             is_scores = key_of(_split_unit(title)[0]) in known
         else:
-            is_scores = bool(title) and key_of(title) not in described | {"unit", "units"}
+            is_scores = bool(title) and key_of(title) not in described
         if column == label or not is_scores:
             continue
         table.find(title)
@@ -159,17 +178,17 @@ def _wide(table: Table, known: set[str]) -> Iterator[_Score]:
             machine, workload = (labels[row], title) if machine_rows else (title, labels[row])
             (machine, machine_unit), (workload, unit) = _split_unit(machine), _split_unit(workload)
             unit = unit or machine_unit or units[row]
-            yield _Score(row, machine, workload, value, unit, _kind(unit))
+            yield _Score(row, machine, workload, value, unit, stated[row] or _kind(unit))
 
 
 def _kind(unit: str) -> str:
     """Of `ns/op` as of `MB/s`, the top tells."""
     top, slash, _ = unit.lower().replace(" per ", "/").partition("/")
-    return TIMES if top.strip() in (*_SECONDS, "ns", "cycles") else RATES if slash else ""
+    return TIMES if top.strip() in (*_SECONDS, "cycles") else RATES if slash else ""
 
 
 def _log_speed(table: Table, score: _Score, values: str | None) -> tuple[float, tuple[str, str]]:
-    kind = values or score.kind
+    kind = score.kind or values or score.titled
     if not kind:
         raise MicaPhaseError(
             f"{table.path} does not say whether higher numbers are better; give --values {TIMES} or --values {RATES}"

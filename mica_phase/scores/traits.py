@@ -12,7 +12,7 @@ import numpy as np
 
 from ..columns import Floats, Integers
 from ..learn.features import FEATURES
-from ..learn.tables import array_of
+from ..store.json_arrays import array_of
 from .behaviour import REFERENCE_CPI, Behaviour, reference_cpi
 
 _PACES = {REFERENCE_CPI: 0.0, "ilp_cycles_256_rate": 0.02}  # as logarithms, after adding this

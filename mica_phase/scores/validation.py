@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..columns import Floats
+from ..columns import Floats, Mask
 from ..progress import Progress, silent
-from .borrowing import Mask
 from .corpus import Corpus
 from .ranges import Ranges
 from .regressors import Regressor

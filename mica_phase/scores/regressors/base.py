@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ...columns import Floats
-from ...learn.tables import array_of, rounded
+from ...store.json_arrays import array_of, rounded
 from ..behaviour import Behaviour
 from ..corpus import Training
 

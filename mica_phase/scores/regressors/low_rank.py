@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from ...columns import Floats
-from ...learn.tables import array_of, rounded
+from ...distances import squared_distances
+from ...store.json_arrays import array_of, rounded
 from ..behaviour import Behaviour
 from ..corpus import Training
 from ..traits import Traits
@@ -19,9 +20,7 @@ _FAMILY_NOISE = 0.5  # the part that relatives share, so that a large family cou
 
 
 def _likeness(first: Floats, second: Floats) -> Floats:
-    squares = (first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1) - 2 * first @ second.T
-    likeness: Floats = np.exp(-np.sqrt(np.maximum(squares, 0)))
-    return likeness
+    return np.exp(-np.sqrt(squared_distances(first, second)))
 
 
 def _noise(data: Training, variances: Floats) -> Floats:

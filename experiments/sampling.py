@@ -29,7 +29,7 @@ def commands(folder: Path) -> dict[str, list[str]]:
         "gzip": ["gzip", "-c", str(repeated(text, 8).write(folder))],
         "xz": ["xz", "-T1", "-c", str(text.write(folder))],
         "python": ["/usr/bin/python3", "-c", PYTHON.replace("165_000", "1_500_000")],
-        "sqlite3": ["sqlite3", ":memory:", SQL.replace("200000", "1200000")],
+        "sqlite3": ["sqlite3", ":memory:", SQL.replace("200000", "1400000")],
     }
 
 
@@ -55,8 +55,8 @@ def main() -> None:
     (folder := Path(sys.argv[1]).absolute()).mkdir(exist_ok=True)
     runs = {name: Invocation(words, folder, ENVIRONMENT, None) for name, words in commands(folder).items()}
     costs, accuracy = [], []
-    for name in sys.argv[2:] or runs:
-        times, path = timed(name, runs[name], folder), folder / f"{name}.h5"
+    for name, times in {name: timed(name, runs[name], folder) for name in sys.argv[2:] or runs}.items():
+        path = folder / f"{name}.h5"
         full = mica_phase.open_profile(path) if path.exists() else profile(runs[name], path)
         sampled = mica_phase.open_profile(folder / f"{name}-sampled.h5")
         machine = default_machine_name()

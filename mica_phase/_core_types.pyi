@@ -7,7 +7,7 @@ TRAITS: list[str]
 FLAGS_REGISTER: int
 
 def clock_rate(cycles: int, /) -> float: ...
-def crowding() -> float: ...
+def crowding(eight_wide: bool, /) -> float: ...
 
 class Settings:
     analyses: list[str]
@@ -15,6 +15,7 @@ class Settings:
     block_shift: int
     page_shift: int
     ilp_windows: list[int]
+    groups: int
     interval: int
     skip: int
     limit: int

@@ -64,6 +64,11 @@ def test_threads_and_limits_keep_their_counts(build, run_profile):
     assert sampled.whole_run["ilp_64"] == pytest.approx(full.whole_run["ilp_64"], rel=0.02)
 
 
+def test_more_new_behaviour_than_can_be_analysed_gets_a_warning(assemble, run_profile):
+    loops = "".join(f"mov ecx, 10000\n{n}: dec ecx\njnz {n}b\n" for n in range(1, 120))
+    assert "unlike any interval" in run_profile(assemble(loops), interval=10_000, sample=True).warnings[0]
+
+
 def test_a_short_run_is_analysed_in_full_and_whole_run_intervals_are_refused(staged):
     full, sampled = staged("m", 10), staged("m", 10, sample=True)
     assert (sampled.whole_run, sampled.estimated.any()) == (full.whole_run, False)

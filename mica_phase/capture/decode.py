@@ -20,7 +20,7 @@ _TRAIT_OF_ENCODING = {
 
 _KIND = {name: index for index, name in enumerate(core.KINDS)}
 _TRAIT = {name: 1 << index for index, name in enumerate(core.TRAITS)}
-_MNEMONIC = {value: name.lower() for name, value in vars(iced.Mnemonic).items() if name.isupper()}
+MNEMONIC = {value: name.lower() for name, value in vars(iced.Mnemonic).items() if name.isupper()}
 _READS = {OpAccess.READ, OpAccess.COND_READ, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE}
 _WRITES = {OpAccess.WRITE, OpAccess.COND_WRITE, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE}
 _STACK_POINTER, _FIRST_VECTOR, _FIRST_X87, _FIRST_MMX, _FIRST_MASK = 4, 16, 48, 56, 64
@@ -63,6 +63,7 @@ class Decoded(NamedTuple):
     load_sizes: list[int]
     store_sizes: list[int]
     address_reads: int = 0  # so many of `reads`, at the front, make up addresses
+    groups: int = 0  # a bit for each of the user's
 
 
 class _Tracked(NamedTuple):
@@ -128,7 +129,7 @@ def decode(code: bytes, mica_definitions: bool = False) -> Decoded:
 def _decode(instruction: iced.Instruction, code: bytes, mica_definitions: bool) -> Decoded:
     if instruction.is_invalid:
         return Decoded(_KIND["other"], 0, 0, [], [], [], [])
-    name = _MNEMONIC[instruction.mnemonic]
+    name = MNEMONIC[instruction.mnemonic]
     information = _information.info(instruction)
     operands = [instruction.op_kind(index) for index in range(instruction.op_count)]
     reads, writes, wide = _registers(instruction, information, name)

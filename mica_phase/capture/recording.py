@@ -36,6 +36,7 @@ def _make_pipeline(settings: Settings, skip: int, limit: int | None, regions: bo
     native.block_shift = settings.block_size.bit_length() - 1
     native.page_shift = settings.page_size.bit_length() - 1
     native.ilp_windows = list(settings.ilp_windows)
+    native.groups = len(settings.groups)
     native.interval = settings.interval or LARGEST_COUNT
     native.skip, native.limit, native.regions = skip, limit or LARGEST_COUNT, regions
     native.sample = sample

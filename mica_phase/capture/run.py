@@ -4,14 +4,16 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..elf import has_section
 from ..errors import MicaPhaseError, reason
+from ..formats.mica_config import read_groups
 from ..native import core
 from ..program import Command, Redirection, describe_input_file, find_program, inherited_files, shell_status
 from ..progress import Progress, silent
@@ -19,8 +21,9 @@ from ..settings import DEFAULT_INTERVAL, DEFAULT_WINDOWS, parse_settings
 from ..store.atomic import StrPath
 from ..store.profile import Profile
 from ..units import format_count, parse_count, plural
-from .decode import decode
+from .decode import Decoded, decode
 from .engines import find_engine
+from .groups import GroupingDecoder
 from .outcome import Outcome, engine_complaint, judge_incidents, signal_name, unrepeatable_input
 from .recording import Recording
 from .supervisor import Supervisor
@@ -44,6 +47,8 @@ def profile(
     block_size: int = 64,
     page_size: int = 4096,
     ilp_windows: str | Iterable[int] = DEFAULT_WINDOWS,
+    groups: StrPath | None = None,
+    append_pid: bool = False,
     force: bool = False,
     cwd: StrPath | None = None,
     env: Mapping[str, str] | None = None,
@@ -58,6 +63,10 @@ def profile(
     A program that fails is no error here: see `exit_status`, `complete` and `warnings` of the result.
     """
     settings = parse_settings(interval, analyses, definitions, block_size, page_size, ilp_windows)
+    if groups is not None and "itypes" in settings.analyses:
+        settings = replace(settings, groups=read_groups(groups))
+    mica = settings.definitions == "mica"
+    decoder = GroupingDecoder(settings.groups, mica) if settings.groups else partial(decode, mica_definitions=mica)
     skipped, most = parse_count(skip, "--skip"), None if limit is None else parse_count(limit, "--limit")
     if subprocess.PIPE in (stdin, stdout, stderr):
         raise MicaPhaseError("nothing would serve a subprocess.PIPE while the program runs; give an open file instead")
@@ -75,12 +84,13 @@ def profile(
         "engine": front_end.name,
         "hidden_features": front_end.hidden_features(),
         "input_file": describe_input_file(stdin),
+        "append_pid": append_pid,
     }
     inherited = inherited_files(stdin)
     started = time.monotonic()
     with (
         closing(Recording(Path(output), force, settings, facts, skipped, most, regions, sample)) as recording,
-        closing(_open_stream(recording, settings.definitions)) as reader,
+        closing(_open_stream(recording, decoder)) as reader,
         open(os.memfd_create("mica-phase-log"), errors="replace") as log,
     ):
         wrapper = front_end.wrapper(program, reader.path, f"/proc/{os.getpid()}/fd/{log.fileno()}")
@@ -117,9 +127,9 @@ def profile(
     return result
 
 
-def _open_stream(recording: Recording, definitions: str) -> core.StreamReader:
+def _open_stream(recording: Recording, decoder: Callable[[bytes], Decoded]) -> core.StreamReader:
     try:
-        return core.StreamReader(recording.pipeline, partial(decode, mica_definitions=definitions == "mica"))
+        return core.StreamReader(recording.pipeline, decoder)
     except RuntimeError as error:
         raise MicaPhaseError(f"{reason(error)}; it takes 1 GiB of address space, so check `ulimit -v -f`") from error
 

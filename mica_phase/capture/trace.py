@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from ..errors import MicaPhaseError, reason
 from ..native import core
@@ -69,6 +69,6 @@ def _pieces(file: io.BufferedReader) -> Iterator[bytes]:
         if start.startswith(magic):
             unpacked = unpack(file)
     is_utf16 = unpacked.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text: IO[str] = io.TextIOWrapper(unpacked, "utf-16" if is_utf16 else "utf-8-sig", errors="replace")
-    while piece := text.read(_PIECE):
-        yield piece.encode()
+    with io.TextIOWrapper(unpacked, "utf-16" if is_utf16 else "utf-8-sig", errors="replace") as text:
+        while piece := text.read(_PIECE):
+            yield piece.encode()

@@ -28,7 +28,8 @@ Decoder python_decoder(nb::callable decode) {
                        nb::cast<std::vector<u8>>(fields[4]),
                        nb::cast<std::vector<u32>>(fields[5]),
                        nb::cast<std::vector<u32>>(fields[6]),
-                       nb::cast<u8>(fields[7])};
+                       nb::cast<u8>(fields[7]),
+                       nb::cast<u64>(fields[8])};
     };
 }
 
@@ -72,6 +73,7 @@ NB_MODULE(core, module) {
         .def_rw("block_shift", &Settings::block_shift)
         .def_rw("page_shift", &Settings::page_shift)
         .def_rw("ilp_windows", &Settings::ilp_windows)
+        .def_rw("groups", &Settings::groups)
         .def_rw("interval", &Settings::interval)
         .def_rw("skip", &Settings::skip)
         .def_rw("limit", &Settings::limit)

@@ -14,6 +14,7 @@ struct Settings {
     bool mica_definitions = false;
     unsigned block_shift = 6, page_shift = 12;
     std::vector<unsigned> ilp_windows{32, 64, 128, 256};
+    unsigned groups = 0;  // of instructions, as the decoder assigns them
     u64 interval = 10'000'000;
     u64 skip = 0, limit = ~u64{0};
     bool regions = false, sample = false;

@@ -56,6 +56,7 @@ struct Form {
     std::vector<u8> reads, writes;
     std::vector<Operand> operands;  // loads before stores
     u8 address_reads = 0;           // so many of `reads`, at the front, make up addresses
+    u64 groups = 0;                 // a bit for each of the user's
     auto operator<=>(const Form&) const = default;
 };
 

@@ -64,7 +64,8 @@ const Form* Definitions::form_of(std::span<const u64> instruction) {
               std::move(decoded.reads),
               std::move(decoded.writes),
               {},
-              decoded.address_reads};
+              decoded.address_reads,
+              decoded.groups};
     add_operands(form, slots, decoded.load_sizes, false);
     add_operands(form, slots, decoded.store_sizes, true);
     known = {code_.intern(std::move(form)), check};

@@ -17,6 +17,7 @@ struct Decoded {
     std::vector<u8> reads, writes;
     std::vector<u32> load_sizes, store_sizes;
     u8 address_reads = 0;
+    u64 groups = 0;
 };
 using Decoder = std::function<Decoded(std::string_view code)>;
 

@@ -7,12 +7,15 @@ namespace {
 
 // Enough work in hand that a descheduled worker does not stall the others.
 constexpr size_t batches_in_flight = 64;
+// A whole sample and its warm-up, so that the program runs on while they are analysed.
+constexpr size_t batches_when_sampling = 1024;
 // A lane runs several batches in a row, while its tables are in cache.
 constexpr u64 batches_per_turn = 8;
 
 }  // namespace
 
-Lanes::Lanes(const Settings& settings) : settings_(settings), batches_(batches_in_flight) {
+Lanes::Lanes(const Settings& settings)
+    : settings_(settings), batches_(settings.sample ? batches_when_sampling : batches_in_flight) {
     for (const std::string& name : settings.analyses) lanes_.push_back({find_analysis(name), {}});
     for (unsigned i = 0; i < settings.workers; i++)
         workers_.emplace_back([this] {

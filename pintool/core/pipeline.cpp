@@ -126,6 +126,11 @@ size_t Pipeline::execute_ordinary(std::span<const Execution> executions) {
     return done;
 }
 
+Pipeline::Counter Pipeline::counter() const {
+    return {tally_->executions(), attention_at_ - std::min(position_, attention_at_),
+            watching_pages_ ? thread_->address_space->recent_pages.data() : nullptr, settings_.page_shift};
+}
+
 // The next part ends at a boundary or after a branch. A region mark is a part of its own.
 unsigned Pipeline::part_length(const Block& block, unsigned begin) const {
     unsigned most = std::min<u64>(block.length - begin, boundary_at_ - position_);
@@ -202,14 +207,14 @@ void Pipeline::watch_pages(const Block& block, const u64* words, u64 repeat) {
     }
 }
 
+// A regular access is short, so the page of its first byte will do.
 void Pipeline::watch_pages(std::span<const Execution> executions) {
     const auto& recent = thread_->address_space->recent_pages;
     const unsigned shift = settings_.page_shift;
     for (const auto& [block, words, taken] : executions)
         for (const Access& pattern : std::span(block->accesses, block->access_count)) {
-            const u64 page = words[pattern.address] >> shift, last = (words[pattern.address] + pattern.size - 1) >> shift;
-            if (recent[page % recent.size()] != ~last) [[unlikely]]
-                for (u64 own = page; own <= last; own++) note_page(own);
+            const u64 page = words[pattern.address] >> shift;
+            if (recent[page % recent.size()] != ~page) [[unlikely]] note_page(page);
         }
 }
 

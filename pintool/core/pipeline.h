@@ -14,6 +14,7 @@ public:
         if (executions_[id]++ == 0) [[unlikely]] add_first(block, position);
     }
     bool empty() const { return blocks_.empty(); }
+    u64* executions() { return executions_.data(); }
     BlockVector so_far() const;
     Row take(u32 stream, bool analysed);
 
@@ -28,7 +29,8 @@ struct AddressSpace {
     std::shared_ptr<std::vector<Shared>> analyses;
     bool in_region = false;
     SparseTable<u64> watched_pages{};  // bitmaps of those that skipped code, or any code of a sampled run, has touched
-    std::array<u64, 1024> recent_pages{};  // inverted
+    static constexpr size_t recent_count = 1024;
+    std::array<u64, recent_count> recent_pages{};  // inverted
     std::vector<u64> unreported_pages{};
 };
 
@@ -75,6 +77,18 @@ public:
     }
     void execute(std::span<const Execution> executions);
 
+    // While nothing is analysed, a reader may count regular blocks itself, if they have run before in this tally.
+    struct Counter {
+        u64* executions;       // by block id
+        u64 room;              // it must count fewer instructions than this
+        const u64* recent_pages;  // any other page goes to `note_page`; null if pages are not watched
+        unsigned page_shift;
+    };
+    bool only_counts() const { return !analysing_; }
+    Counter counter() const;
+    void counted(u64 instructions) { position_ += instructions; }
+    void note_page(u64 page);
+
     u64 executed() const { return executed_ + position_ - settled_at_; }
     bool limit_reached() const { return eligible_ >= settings_.skip && analysed() >= settings_.limit; }
     bool saw_region_mark() const { return saw_region_mark_; }
@@ -87,7 +101,6 @@ private:
     void execute_part(const Block& part, const u64* words, bool taken, u64 repeat);
     void watch_pages(std::span<const Execution> executions);
     void watch_pages(const Block& block, const u64* words, u64 repeat);
-    void note_page(u64 page);
     void end_interval();
     void append_irregular_accesses(const Block& block, const u64* words, u64 repeat);
     unsigned part_length(const Block& block, unsigned begin) const;

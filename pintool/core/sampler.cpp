@@ -8,8 +8,8 @@ namespace {
 // Analysing takes about ten times as long as counting, so this share adds a third to a run's time.
 constexpr double credit_per_interval = 0.035;
 constexpr double warm_up_cost = 0.3;
-// Only new behaviour may use the last credits, and only the start of a run has more than `plenty`.
-constexpr double reserve = 5, plenty = 11;
+// Only new behaviour may use the reserve or run into debt, and only the start of a run has more than `plenty`.
+constexpr double reserve = 5, most_debt = 20, plenty = 11;
 constexpr float new_behaviour = 0.6f, usual_distance = 0.03f;
 // Long runs have samples enough, so each must bear more before its phase gets another.
 constexpr float bearable = 1.5f, samples_to_double_it = 200;
@@ -41,7 +41,11 @@ std::vector<std::string> Sampler::note_names() {
     return names;
 }
 
-bool Sampler::takes_warm(bool opens_thread) const { return credit_ >= (opens_thread ? reserve : plenty); }
+bool Sampler::takes_warm(bool opens_thread) {
+    const bool granted = credit_ >= (opens_thread ? reserve : plenty);
+    credit_ -= granted;
+    return granted;
+}
 
 bool Sampler::takes_next(const Signature& so_far) {
     Sample* nearest = nullptr;
@@ -49,21 +53,21 @@ bool Sampler::takes_next(const Signature& so_far) {
     for (Sample& sample : samples_)
         if (const float distance = so_far.distance(sample.signature); distance < least)
             nearest = &sample, least = distance;
-    bool wanted = least >= new_behaviour && credit_ >= 1;
+    bool wanted = least >= new_behaviour && credit_ > -most_debt;
     if (nearest && !wanted) {
         // Steps of uneven size cannot fall in with a period of the program.
         nearest->burden += (least + usual_distance) * float(scramble(++decisions_) >> 56) / 128;
         wanted = credit_ >= reserve && nearest->burden >= bearable * (1 + samples_.size() / samples_to_double_it);
         if (wanted) nearest->burden = 0;
     }
-    credit_ -= wanted * warm_up_cost;
+    credit_ -= wanted * (1 + warm_up_cost);
     return wanted;
 }
 
 std::vector<u64> Sampler::finish(const BlockVector& blocks, PageCounts pages, bool analysed, double share) {
     const Signature signature(blocks, pages);
     if (analysed) samples_.push_back({signature, 0});
-    credit_ -= share * analysed;
+    credit_ += (1 - share) * analysed;
     if (credit_ < plenty - 1) credit_ += share * credit_per_interval;
     std::vector<u64> notes{analysed, pages.fresh};
     for (float value : signature.values) notes.push_back(std::llround(value * (1 << 20)));

@@ -29,7 +29,7 @@ public:
     static std::vector<std::string> note_names();
 
     // For an interval that needs no warm-up: a thread's first, or one that follows a sample.
-    bool takes_warm(bool opens_thread) const;
+    bool takes_warm(bool opens_thread);
     // Near the end of a counted interval: whether to warm up, and analyse the next.
     bool takes_next(const Signature& so_far);
     // `share` is the interval's length, where a whole one has 1.
@@ -42,7 +42,7 @@ private:
     };
 
     std::vector<Sample> samples_;
-    double credit_ = 14;  // intervals that may be analysed
+    double credit_ = 14;  // intervals that may be analysed; each is charged when it is granted
     u64 decisions_ = 0;
 };
 

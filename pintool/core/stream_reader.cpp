@@ -13,6 +13,13 @@ std::string text_of(std::span<const u64> words) {
     return {text, strnlen(text, words.size_bytes())};
 }
 
+bool uses_every_word(const Block& block) {
+    const std::span accesses(block.accesses, block.access_count);
+    for (u64 word = 0; word < block.words; word++)
+        if (std::ranges::find(accesses, word, &Access::address) == accesses.end()) return false;
+    return true;
+}
+
 }  // namespace
 
 StreamReader::StreamReader(Pipeline& pipeline, Decoder decoder)
@@ -68,12 +75,43 @@ void StreamReader::consume(const Chunk& chunk) {
     }
 }
 
+// Most of a sampled run goes through here. The one chain, from header to header, has time for the rest in its shadow,
+// and the first few addresses are checked without a branch that depends on the program.
+const u64* StreamReader::count_whole_blocks(const Image& image, const u64* at, const u64* end) {
+    constexpr size_t read_ahead = 256, checked_at_once = 3;
+    const auto [executions, room, recent, shift] = pipeline_.counter();
+    auto is_new = [&](u64 address) { return recent[(address >> shift) % AddressSpace::recent_count] != ~(address >> shift); };
+    u64 instructions = 0;
+    for (const std::span<const Shape> shapes = image.shapes; size_t(end - at) > checked_at_once;) {
+        __builtin_prefetch(at + read_ahead);
+        const u64 header = *at;
+        if (u32(header) >= shapes.size()) break;
+        const Shape shape = shapes[u32(header)];
+        if ((header & ~MP_TAKEN) >> MP_COMPLETED_SHIFT != shape.length || shape.record_words > end - at ||
+            shape.counted_id == uncounted || instructions + shape.length >= room || !executions[shape.counted_id])
+            break;
+        if (recent) {
+            bool look = shape.record_words > 1 + checked_at_once;
+            for (size_t word = 1; word <= checked_at_once; word++) look |= is_new(at[word]) & (word < shape.record_words);
+            if (look)
+                for (const u64 address : std::span(at + 1, shape.record_words - 1))
+                    if (is_new(address)) pipeline_.note_page(address >> shift);
+        }
+        executions[shape.counted_id]++;
+        instructions += shape.length;
+        at += shape.record_words;
+    }
+    pipeline_.counted(instructions);
+    return at;
+}
+
 // The common case: a run of blocks that completed, and do not end in REP.
 const u64* StreamReader::execute_whole_blocks(const Image& image, const u64* at, const u64* end) {
     constexpr size_t read_ahead = 128;  // words; the writer's core has them in its cache
     Execution executions[256];
-    size_t count = 0;
-    for (const std::span<const Shape> shapes = image.shapes; at < end && count < std::size(executions); count++) {
+    size_t count = 0, most = std::size(executions);
+    if (pipeline_.only_counts()) at = count_whole_blocks(image, at, end), most = 1;
+    for (const std::span<const Shape> shapes = image.shapes; at < end && count < most; count++) {
         __builtin_prefetch(at + read_ahead);
         const u64 header = *at;
         if (u32(header) >= shapes.size()) break;
@@ -139,7 +177,8 @@ void StreamReader::handle(u32 image_id, u32& thread, unsigned kind, std::span<co
         require(payload[0] == image.blocks.size());
         const Block& block = definitions_.define(payload, image.file);
         image.blocks.push_back(&block);
-        image.shapes.push_back({u16(1 + block.words), u16(block.repeats ? 0x8000 : block.length)});
+        image.shapes.push_back({u16(1 + block.words), u16(block.repeats ? 0x8000 : block.length),
+                                !block.irregular && uses_every_word(block) ? block.id : uncounted});
         pipeline_.code_changed();
         break;
     }

@@ -51,7 +51,9 @@ private:
     struct Shape {
         u16 record_words;
         u16 length;  // matches no header if the block ends in REP
+        u32 counted_id;  // the block's, or `uncounted` unless each of its words is the address of a short access
     };
+    static constexpr u32 uncounted = ~0u;
     struct Image {
         int pid = 0;
         u32 process = 0, next_thread = 1;
@@ -70,6 +72,7 @@ private:
 
     bool read_ready_chunks();
     void consume(const Chunk& chunk);
+    const u64* count_whole_blocks(const Image& image, const u64* at, const u64* end);
     const u64* execute_whole_blocks(const Image& image, const u64* at, const u64* end);
     const u64* execute(Image& image, LiveThread& thread, const u64* at, const u64* end);
     void iterate(LiveThread& thread, const Block& block, const u64* words);

@@ -41,15 +41,17 @@ def main() -> None:
     for name in SHOWN:
         first, second = values(applications, name), values(kernels, name)
         larger = mannwhitneyu(first, second).statistic / (len(first) * len(second))
-        rows.append((f"`{name}`", f"{np.median(first):.4g}", f"{np.median(second):.4g}", f"{larger:.0%}"))
+        rows.append(
+            (f"`{name}`", *(f"{float(f'{np.median(own):.3g}'):,g}" for own in (first, second)), f"{larger:.0%}")
+        )
     print_table(("Characteristic", "Applications", "Kernels", "The application's is larger"), rows)
     for title, own in (("applications", applications), ("kernels", kernels)):
         print(f"{title}: {np.mean([len(program.weights) == 1 for program in own]):.0%} have a single phase")
 
     # One space and one reach, both the applications' own, so that the rows can be compared.
     reach = mica_phase.compare(profiles[1], suite=profiles[0])["reach"]
-    gathering = gather(kernels, profiles[0])
-    space, rows = gathering.space, []
+    gathering = gather(profiles[1], profiles[0])
+    space, coverage = gathering.space, []
     for title, own, others in (
         ("Applications, by other families of applications", applications, applications),
         ("Applications, by kernels", applications, kernels),
@@ -60,8 +62,8 @@ def main() -> None:
             points = np.concatenate([space.place(other.phases) for other in others if other.family != program.family])
             gaps = np.linalg.norm(space.place(program.phases)[:, None] - points, axis=2).min(axis=1)
             shares.append(program.weights @ (gaps <= reach))
-        rows.append((title, f"{np.mean(shares):.0%}"))
-    print_table(("Behaviour of", "Covered"), rows)
+        coverage.append((title, f"{np.mean(shares):.0%}"))
+    print_table(("Behaviour of", "Covered"), coverage)
 
     figure = pca_map(replace(gathering, programs=[]))
     x, y = space.places(kernels).T[:2]

@@ -4,7 +4,7 @@ from itertools import groupby
 from pathlib import Path
 
 from mica_phase.columns import INCREMENT_PREFIX, columns_for
-from mica_phase.settings import Settings
+from mica_phase.settings import ANALYSES, Settings
 
 PAGE = Path(__file__).parents[1] / "docs" / "columns.md"
 
@@ -17,8 +17,10 @@ def page() -> str:
         "in the file. The whole-run value applies it to the sums of the counts; a count with a",
         f"`{INCREMENT_PREFIX}` twin, such as a footprint, takes the sum of that twin instead. A share of nothing is 0.",
         "[characteristics.md](characteristics.md) has the exact rules.",
+        "[Instruction groups](mica.md#micaconf) add `group_` columns to `itypes`.",
     ]
-    for analysis, columns in groupby(columns_for(Settings()), lambda column: column.analysis):
+    every = sorted(columns_for(Settings()), key=lambda column: ANALYSES.index(column.analysis))
+    for analysis, columns in groupby(every, lambda column: column.analysis):
         lines += ["", f"## {analysis}", "", "| Column | Unit | Meaning | Formula |", "|---|---|---|---|"]
         lines += [f"| `{c.name}` | {c.unit} | {c.meaning} | `{c.formula}` |" for c in columns]
     return "\n".join(lines) + "\n"

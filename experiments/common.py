@@ -5,14 +5,18 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import mica_phase
+from mica_phase.campaigns.pools import local_pool
+from mica_phase.campaigns.stages import time_all
+from mica_phase.campaigns.task import Effort, Task
 from mica_phase.learn.calibration import suite_folder
 from mica_phase.learn.dataset import SYNTHETIC
+from mica_phase.progress import silent
 from mica_phase.suite import WORKLOADS, Invocation
 
 
@@ -55,6 +59,18 @@ def measure(run: Invocation, path: Path, **options: Any) -> mica_phase.Measureme
     return mica_phase.measure(
         path, run.command, cwd=run.cwd, env=run.env, stdin=subprocess.DEVNULL, force=True, **options
     )
+
+
+def measure_in_passes(runs: Mapping[Path, Invocation], machine: str) -> None:
+    """As `calibrate` does: those without a measurement are repeated until four runs had the core to themselves."""
+    tasks = [
+        Task(path.stem, str(path.parent), run.command, str(run.cwd), run.env, None, {})
+        for path, run in runs.items()
+        if machine not in mica_phase.open_profile(path).measurements
+    ]
+    with local_pool() as pool:
+        if problems := time_all(pool, tasks, machine, "auto", Effort(4, 20, 1200, 0.5), silent):
+            raise SystemExit(str(problems))
 
 
 def cost_of(run: Invocation, wrapper: Sequence[str] = ()) -> Cost:

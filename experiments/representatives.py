@@ -1,60 +1,50 @@
 """How well the representatives of phases give a whole run's CPI.
 
-It needs the profiles of a full `mica-phase calibrate`. Each program is measured in two further, separate series:
-the representatives' IPC comes from one, and the truth from the other.
+It needs the profiles of a full `mica-phase calibrate`. Each program is measured in four further, separate series:
+the representatives' IPC comes from one, and the truth from another.
 """
 
 import shutil
-import sys
-from collections.abc import Iterator
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import unseen_programs
-from common import measure, print_table, real_suite_profiles
+from common import measure_in_passes, print_table
 
 import mica_phase
 from mica_phase.insight import BASES
 from mica_phase.installation import home_folder
 from mica_phase.learn.calibration import suite_folder
-from mica_phase.suite import SET_ASIDE, WORKLOADS, Invocation
+from mica_phase.suite import SET_ASIDE, WORKLOADS
 
 FOLDER = home_folder() / "representatives"
-SERIES = ("first", "second")
+SERIES = ("first", "second", "third", "fourth")
 DRAWS = 1000
 
 
-def programs(group: str) -> Iterator[tuple[Path, Invocation]]:
-    """The settings of `phases` were chosen on the group `suite`, and the group `test` was kept apart."""
-    workloads = {workload.name: workload for workload in WORKLOADS}
-    for profile in real_suite_profiles():
-        if (profile.run["suite"]["family"] in SET_ASIDE) == (group == "test"):
-            yield profile.path, workloads[profile.path.stem].prepare(suite_folder() / "inputs")
-    if group == "test":
-        for path, workload in zip(unseen_programs.profiles(), unseen_programs.PROGRAMS, strict=True):
-            yield path, workload.prepare(unseen_programs.FOLDER / "inputs")
-
-
-def measured_twice(group: str) -> list[mica_phase.Profile]:
+def measured_in_series() -> list[mica_phase.Profile]:
+    """The unseen programs, and those of the suite that are set aside."""
+    aside = (workload for workload in WORKLOADS if workload.family in SET_ASIDE)
+    sources = {suite_folder() / f"{own.name}.h5": own.prepare(suite_folder() / "inputs") for own in aside}
+    sources |= dict(zip(unseen_programs.profiles(), unseen_programs.runs().values(), strict=True))
     FOLDER.mkdir(exist_ok=True)
-    runs = {FOLDER / source.name: (source, run) for source, run in programs(group)}
+    for source in sources:
+        if not (FOLDER / source.name).exists():
+            shutil.copy(source, FOLDER)
     for series in SERIES:
-        for path, (source, run) in runs.items():
-            if not path.exists():
-                shutil.copy(source, path)
-            if series not in mica_phase.open_profile(path).measurements:
-                measure(run, path, machine=series)
-    return list(map(mica_phase.open_profile, runs))
+        measure_in_passes({FOLDER / source.name: run for source, run in sources.items()}, series)
+    return [mica_phase.open_profile(FOLDER / source.name) for source in sources]
 
 
 def errors(profile: mica_phase.Profile) -> dict[str, tuple[float, float]]:
-    """For each method: its error as the mean of both directions, and the share of the intervals that it takes."""
+    """For each method: its error as the mean over all pairs of series, and the share of the intervals that it takes."""
     instructions = profile.intervals["instructions"]
     cpi = np.array([1 / profile.measurements[series].interval_ipc for series in SERIES])
-    truth = np.average(cpi, axis=1, weights=instructions)[::-1]
+    truth = np.average(cpi, axis=1, weights=instructions)
 
-    def error(rows: object, weights: object) -> float:
-        return float(abs(np.average(cpi[:, rows], axis=1, weights=weights) / truth - 1).mean())  # type: ignore[call-overload]
+    def error(rows: Any, weights: Any) -> float:
+        ratios = np.average(cpi[:, rows], axis=1, weights=weights)[:, None] / truth
+        return float(abs(ratios - 1)[~np.eye(len(SERIES), dtype=bool)].mean())
 
     results = {"Run-to-run noise: all intervals": (error(slice(None), instructions), 1.0)}
     for by in BASES:
@@ -73,22 +63,17 @@ def errors(profile: mica_phase.Profile) -> dict[str, tuple[float, float]]:
 
 
 def main() -> None:
-    for group in sys.argv[1:] or ("test", "suite"):
-        profiles = measured_twice(group)
-        whole = [p for p in profiles if all((p.measurements[series].segment >= 0).all() for series in SERIES)]
-        results = [errors(profile) for profile in whole]
-        lengths = [len(profile) for profile in whole]
-        print(
-            f"\n{group}: {len(whole)} of {len(profiles)} programs have all labels; {min(lengths)} to {max(lengths)} intervals"
-        )
-        tables = {name: np.array([own[name] for own in results]) for name in results[0]}
-        print_table(
-            ("Intervals", "Mean error", "Worst", "Share of the intervals"),
-            (
-                (name, f"{t[:, 0].mean():.1%}", f"{t[:, 0].max():.1%}", f"{t[:, 1].mean():.1%}")
-                for name, t in tables.items()
-            ),
-        )
+    profiles = measured_in_series()
+    results, lengths = list(map(errors, profiles)), list(map(len, profiles))
+    print(f"{len(profiles)} programs of {min(lengths)} to {max(lengths)} intervals")
+    tables = {name: np.array([own[name] for own in results]) for name in results[0]}
+    print_table(
+        ("Intervals", "Mean error", "Worst", "Share of the intervals"),
+        (
+            (name, f"{t[:, 0].mean():.1%}", f"{t[:, 0].max():.1%}", f"{t[:, 1].mean():.1%}")
+            for name, t in tables.items()
+        ),
+    )
 
 
 if __name__ == "__main__":

@@ -1,12 +1,15 @@
 """How cost grows with the length of a run, and how fast commands answer on a profile of 100,000 intervals."""
 
+import shutil
 import statistics
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from common import cost_and_megabytes, cost_of, print_table, profile
+from playwright.sync_api import sync_playwright
 
 import mica_phase
 from mica_phase.suite import Invocation
@@ -44,6 +47,9 @@ def answers(folder: Path) -> Iterator[tuple[str, ...]]:
         "--help": [COMMAND, "--help"],
         "show": [COMMAND, "show", path],
         "predict": [COMMAND, "predict", path, "--machine", machine],
+        "rank": [COMMAND, "rank", path],
+        "phases": [COMMAND, "phases", path],
+        "report": [COMMAND, "report", path, "--force"],
         "predict --json": [COMMAND, "predict", path, "--machine", machine, "--json"],
     }
     for name, command in commands.items():
@@ -51,10 +57,23 @@ def answers(folder: Path) -> Iterator[tuple[str, ...]]:
         yield f"`{name}`", f"{statistics.median(cost_of(run).wall for _ in range(5)):.2f} s"
 
 
+def opening(page: Path) -> Iterator[tuple[str, ...]]:
+    with sync_playwright() as playwright:
+        browser, times = playwright.chromium.launch(executable_path=shutil.which("chromium")), []
+        for _ in range(5):
+            tab, started = browser.new_page(), time.monotonic()
+            tab.goto(page.as_uri())
+            tab.wait_for_selector("body[data-state=drawn]")
+            times.append(time.monotonic() - started)
+            tab.close()
+    yield f"{page.stat().st_size / 1e6:.1f} MB", f"{statistics.median(times):.1f} s"
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         print_table(("Instructions", "Wall time", "CPU time", "Peak memory"), lengths(Path(name)))
         print_table(("Command", "Wall time"), answers(Path(name)))
+        print_table(("Report", "Until all is drawn"), opening(Path(name, "report.html")))
 
 
 if __name__ == "__main__":

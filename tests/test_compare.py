@@ -31,6 +31,7 @@ def test_behaviour_that_a_suite_lacks_is_named(staged):
     (program,) = mica_phase.compare(staged("mmmd"), suite=suite)["programs"]
     assert program["uncovered_share"] == pytest.approx(0.25, abs=0.06)
     assert "more floating point" in " ".join(max(program["phases"], key=lambda phase: phase["distance"])["differs"])
+    assert mica_phase.compare(suite[0], suite=suite)["suite"] == ["s"]
     assert "not covered" in run("compare", staged("mmmd").path, *(f"--suite={own.path.parent}" for own in suite)).stdout
 
 

@@ -57,8 +57,8 @@ class Code:
             rows = self._rows[indexes]
             members = (labels[rows] == np.arange(len(totals))[:, None]) & (rows >= 0)
             totals += members.astype(np.float64) @ executions
-        shares = totals * blocks["instructions"]
-        shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1)
+        totals *= blocks["instructions"]
+        shares = totals / np.maximum(totals.sum(axis=1, keepdims=True), 1)
         owner, functions = self._functions(shares.max(axis=0))
         hottest = []
         for own in shares:
@@ -73,7 +73,7 @@ class Code:
     def _functions(self, heat: Floats) -> tuple[Integers, list[tuple[str, str]]]:
         """Each block's function, and those functions' names and files. A file that cannot be read is one function."""
         blocks, files = self._vectors.blocks, self._vectors.files
-        owner, functions = np.zeros(len(heat), np.int64), []
+        owner, functions = np.zeros(len(heat), np.int64), list[tuple[str, str]]()
         for number in np.unique(blocks["file"]).tolist():
             own, path = np.flatnonzero(blocks["file"] == number), str(files["path"][number])
             name, is_hot = os.path.basename(path) or GENERATED, heat[own].sum() >= _LEAST_SHARE

@@ -7,11 +7,12 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ..columns import Floats
+from ..distances import weighted_quantile
 from ..errors import MicaPhaseError
 from ..settings import ANALYSES
 from ..store.profile import Profiles, open_profiles
 from .contrast import contrast
-from .gathering import Gathering, gather, summarise
+from .gathering import Gathering, gather
 from .selection import Fidelity, key_characteristics, medoids
 from .space import Program, Space
 
@@ -29,7 +30,7 @@ def compare(
     `suite` is profiles or folders of them; by default, the training suite. `subset` chooses so many representative
     programs, and `key` so many key characteristics: among the profiles, or without any, in the suite.
     """
-    gathering = gather(summarise(open_profiles(profiles)), suite)
+    gathering = gather(open_profiles(profiles), suite)
     space, chosen = gathering.space, gathering.programs or gathering.suite
     places = space.places(chosen)
     distances = cdist(places, places)
@@ -76,8 +77,7 @@ class Neighbourhood:
             return _USUAL_REACH
         strangers = ([other for other in self._suite if other.family != member.family] for member in self._suite)
         gaps = np.concatenate([self._gaps(*pair).min(axis=1) for pair in zip(self._suite, strangers, strict=True)])
-        order, weights = np.argsort(gaps), np.concatenate([member.weights for member in self._suite])
-        return float(gaps[order][np.searchsorted(np.cumsum(weights[order]), _COVERED * weights.sum())])
+        return weighted_quantile(gaps, np.concatenate([member.weights for member in self._suite]), _COVERED)
 
     def describe(self, program: Program) -> dict[str, Any]:
         place = self._space.places([program])
@@ -127,7 +127,9 @@ def _subset(programs: Sequence[Program], distances: Floats, count: int) -> dict[
             {
                 "name": programs[index].name,
                 "weight": float((owner == number).mean()),
-                "stands_for": [programs[other].name for other in np.flatnonzero(owner == number) if other != index],
+                "stands_for": [
+                    programs[other].name for other in np.flatnonzero(owner == number).tolist() if other != index
+                ],
             }
             for number, index in enumerate(chosen)
         ],

@@ -3,10 +3,13 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
+from ..columns import Integers
 from ..errors import MicaPhaseError
 from ..store.profile import Profile, Profiles, open_profiles
+from ..summary import sampling_warnings
 from ..units import plural
 from .space import Program, Space, common_columns
 from .suite_file import shipped_suite
@@ -28,16 +31,22 @@ def distinct_names(profiles: Sequence[Profile]) -> list[str]:
     return [stem if stems.count(stem) == 1 else str(own.path) for stem, own in zip(stems, profiles, strict=True)]
 
 
-def summarise(profiles: Sequence[Profile]) -> list[Program]:
+def summarise(profiles: Sequence[Profile], labels: Sequence[Integers] = ()) -> list[Program]:
     if len(profiles) > MOST_PROGRAMS:
         raise MicaPhaseError(f"at most {MOST_PROGRAMS:,} profiles can be compared at once; give fewer")
-    return [Program.of(profile, name) for profile, name in zip(profiles, distinct_names(profiles), strict=True)]
+    return [Program.of(*own) for own in zip_longest(profiles, distinct_names(profiles), labels)]
 
 
-def gather(programs: list[Program], suite: Profiles | None) -> Gathering:
-    """Without a `suite`, the shipped one."""
-    members = list(shipped_suite().programs) if suite is None else summarise(open_profiles(_expanded(suite)))
-    warnings = []
+def gather(profiles: Sequence[Profile], suite: Profiles | None, labels: Sequence[Integers] = ()) -> Gathering:
+    """Without a `suite`, the shipped one. `labels` are the profiles' phases, if those are known already."""
+    own_paths = {os.path.realpath(profile.path) for profile in profiles}
+    others = [own for own in open_profiles(_expanded(suite or ())) if os.path.realpath(own.path) not in own_paths]
+    programs, members = (
+        summarise(profiles, labels),
+        list(shipped_suite().programs) if suite is None else summarise(others),
+    )
+    warnings = [f"{own.path} is incomplete" for own in (*profiles, *others) if not own.complete]
+    warnings += (f"{own.path}: {text}" for own in (*profiles, *others) for text in sampling_warnings(own))
     for first, *others in filter(None, (programs, members)):
         for other in others:
             if difference := other.settings.conflict_with(first.settings):

@@ -5,15 +5,17 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..columns import Floats, Integers
 from ..errors import MicaPhaseError
 from ..store.atomic import StrPath, check_output, replacing
-from ..store.profile import Profile, open_profile
-from ..tables.ipc import read_ipc_table
+from ..store.measurement import finely_timed
+from ..store.profile import INDEX_COLUMNS, Profile, open_profile
+from ..summary import sampling_warnings
+from ..tables.ipc import INTERVAL_TITLES, read_ipc_table, whole_numbers
 from ..units import plural
 from . import BASES
 from .clustering import cluster
@@ -21,11 +23,15 @@ from .code import Code, Function, Place
 from .contrast import contrast, is_told
 from .vectors import balance, coordinate, group_values, method_columns
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 MOST_PHASES = 100
 _USUAL_MOST, _ALWAYS_ALLOWED, _INTERVALS_PER_PHASE = 30, 4, 10
-_CYCLES_OF = {"footprint_new_pages": 2000, "trait_syscall": 500}  # roughly, in the kernel
+_CYCLES_OF = {"footprint_new_pages": 7000, "trait_syscall": 500, "new_code_blocks": 100}  # that the cores leave out
+_ROW_NAMES = {"process": ["process"], "thread": ["thread"], "phase": ["phase", "cluster"], "interval": INTERVAL_TITLES}
 _COMMON = 0.1  # events per instruction
-_COST_WEIGHT, _CODE_WEIGHT = 1.0, 0.5
+_COST_WEIGHT, _CODE_WEIGHT = 2.0, 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,8 +39,9 @@ class Phase:
     weight: float  # its share of the instructions
     intervals: int
     representative: int  # a row of the profile, from 0
-    process: int  # these four are the representative's
+    process: int  # these five are the representative's
     thread: int
+    interval: int  # within its thread
     start: int  # the instructions that its thread has executed before it
     instructions: int
     place: Place | None  # its start again; None for a profile without block vectors
@@ -60,30 +67,44 @@ class Phases:
 
     def _read_ipc(self, path: Path) -> list[float]:
         read = read_ipc_table(path)
-        wanted, what = [phase.representative for phase in self.phases], "interval"
-        if (keys := read.whole_numbers("interval", "representative", "simpoint")) is None:
-            wanted, what, keys = list(range(len(wanted))), "phase", read.whole_numbers("phase", "cluster")
-        if keys is None:
+        rows = {
+            name: own.tolist()
+            for name in _ROW_NAMES
+            if (own := whole_numbers(read.table, *_ROW_NAMES[name])) is not None
+        }
+        in_threads = rows.keys() & {"process", "thread"}
+        names = [*sorted(in_threads), "interval"] if "interval" in rows else ["phase"] * ("phase" in rows)
+        if not names:
             return list(read.ipc)
-        for key in wanted:
-            if (count := int((keys == key).sum())) != 1:
+        keys, found = list(zip(*(rows[name] for name in names), strict=True)), []
+        for number, phase in enumerate(self.phases):
+            own = vars(phase) | {"phase": number} | ({} if in_threads else {"interval": phase.representative})
+            if (count := keys.count(key := tuple(own[name] for name in names))) != 1:
+                what = ", ".join(f"{name} {own[name]}" for name in names)
                 raise MicaPhaseError(
-                    f"{path} has {plural(count, 'row')} for {what} {key}; it needs one for each of "
-                    f"{', '.join(map(str, wanted))}, which depend on --by and --count"
+                    f"{path} has {plural(count, 'row')} for {what}; "
+                    "it needs one for each representative, and those depend on --by and --count"
                 )
-        return [float(read.ipc[keys == key][0]) for key in wanted]
+            found.append(float(read.ipc[keys.index(key)]))
+        return found
 
     def write_simpoints(self, prefix: StrPath, *, force: bool = False) -> None:
         """PREFIX.simpoints and PREFIX.weights. Intervals are numbered as the lines of the `bbv` export are."""
         files = {
-            Path(f"{prefix}.simpoints"): [phase.representative for phase in self.phases],
+            Path(f"{prefix}.simpoints"): [str(phase.representative) for phase in self.phases],
             Path(f"{prefix}.weights"): [f"{phase.weight:.9g}" for phase in self.phases],
         }
         for path in files:
             check_output(path, force)
         for path, values in files.items():
             with replacing(path) as temporary:
-                temporary.write_text("".join(f"{value} {number}\n" for number, value in enumerate(values)))  # type: ignore[arg-type]
+                temporary.write_text("".join(f"{value} {number}\n" for number, value in enumerate(values)))
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each phase."""
+        import pandas as pd
+
+        return pd.json_normalize(list(map(asdict, self.phases))).rename_axis("phase")
 
     def to_json(self) -> dict[str, Any]:
         """What `mica-phase phases --json` prints."""
@@ -109,7 +130,7 @@ def phases(
             weight=float(weights[number]),
             intervals=int((labels == number).sum()),
             representative=row,
-            **{name: int(profile.intervals[name][row]) for name in ("process", "thread", "start", "instructions")},
+            **{name: int(profile.intervals[name][row]) for name in INDEX_COLUMNS},
             place=places[number],
             functions=functions[number],
             differs=_differences(profile, labels == number),
@@ -123,19 +144,26 @@ def phases(
         "the intervals of all threads are clustered together, and each start counts its own thread alone": (
             profile.threads > 1
         ),
+        "a representative does not start at its number times the interval; give a simulator its start instead": any(
+            phase.start != phase.representative * (profile.settings.interval or 0) for phase in found
+        ),
     }
     unnamed = (
         (f"{path} is not here as it was profiled, so its functions have no names" for path in code.unnamed_files)
         if code
         else ()
     )
-    ipcs = {name: own.interval_ipc[representatives] for name, own in profile.measurements.items()}
+    ipcs = {
+        name: own.interval_ipc[representatives]
+        for name, own in profile.measurements.items()
+        if finely_timed(own.segment)[representatives].all()
+    }
     return Phases(
         labels=labels,
         phases=found,
         by=by,
-        estimates={name: float(1 / (weights / ipc).sum()) for name, ipc in ipcs.items() if np.isfinite(ipc).all()},
-        warnings=(*(text for text, applies in warnings.items() if applies), *unnamed),
+        estimates={name: float(1 / (weights / ipc).sum()) for name, ipc in ipcs.items()},
+        warnings=(*(text for text, applies in warnings.items() if applies), *unnamed, *sampling_warnings(profile)),
     )
 
 
@@ -150,7 +178,7 @@ def label_intervals(
     if not profile.instructions:
         raise MicaPhaseError(f"{profile.path} has no finished interval; profile again")
     if by == "blocks" and not profile.has_blocks:
-        raise MicaPhaseError(f"{profile.path} was imported, and has no block vectors; use --by characteristics")
+        raise MicaPhaseError(f"{profile.path} has no block vectors, as after an import; use --by characteristics")
     by = by if profile.has_blocks else "characteristics"
     parts = [] if by == "blocks" else _characteristic_coordinates(profile)
     if by != "characteristics":
@@ -172,8 +200,8 @@ def _characteristic_coordinates(profile: Profile) -> list[Floats]:
         parts.append(factor * np.sqrt(trust) * (own - np.average(own, weights=trust * instructions + 1e-9)))
     if "cpi_medium" in values:
         counts = {**profile.counts, **values}
-        kernel = sum(cycles * counts[name] for name, cycles in _CYCLES_OF.items() if name in counts)
-        cost = values["cpi_medium"] + kernel / instructions
+        others = sum(cycles * counts[name] for name, cycles in _CYCLES_OF.items() if name in counts)
+        cost = values["cpi_medium"] + others / instructions
         parts.append(_COST_WEIGHT * cost / max(np.average(cost, weights=instructions), 1e-9))
     return parts
 

@@ -66,8 +66,9 @@ class Space:
         columns = programs[0].columns
         points = coordinates(values := np.concatenate([program.phases for program in programs]), columns)
         weights = np.concatenate([program.weights for program in programs]) / len(programs)
-        centre = weights @ points
-        scale = np.maximum(np.sqrt(weights @ (points - centre) ** 2), _LEAST_SCALE)
+        known = np.maximum(weights @ np.isfinite(points), 1e-12)
+        centre = weights @ np.nan_to_num(points) / known
+        scale = np.maximum(np.sqrt(weights @ np.nan_to_num(points - centre) ** 2 / known), _LEAST_SCALE)
         unrotated = cls(columns, centre, scale, np.diag(balance(columns)), np.zeros(0))
         spread = unrotated.place(values)
         spread = (spread - weights @ spread) * np.sqrt(weights)[:, None]
@@ -82,7 +83,7 @@ class Space:
 
     def standardised(self, values: Floats) -> Floats:
         deviations = (coordinates(np.atleast_2d(values), self.columns) - self.centre) / self.scale
-        return FURTHEST * np.tanh(deviations / FURTHEST)
+        return FURTHEST * np.tanh(np.nan_to_num(deviations) / FURTHEST)
 
     def place(self, values: Floats) -> Floats:
         return self.standardised(values) @ self.axes

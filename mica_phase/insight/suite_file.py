@@ -10,9 +10,9 @@ import numpy as np
 
 from ..columns import columns_for
 from ..installation import built_folder
-from ..learn.sealed_json import read_sealed, write_sealed
-from ..learn.tables import array_of, rounded
 from ..settings import Settings
+from ..store.json_arrays import array_of, rounded
+from ..store.sealed_json import read_sealed, write_sealed
 from .space import Program
 
 FORMAT, FORMAT_VERSION = "mica-phase suite", 1
@@ -32,7 +32,7 @@ def write_suite(path: Path, programs: Sequence[Program], key: Sequence[str]) -> 
         "columns": [column.name for column in programs[0].columns],
         "programs": [
             {"name": program.name, "family": program.family}
-            | {name: rounded(np.round(getattr(program, name), 5)) for name in tables}
+            | {name: rounded(np.nan_to_num(getattr(program, name)).round(5)) for name in tables}
             for program in programs
         ],
     }

@@ -1,6 +1,5 @@
 """The functions that hold pieces of code, read from the files that were profiled."""
 
-import os
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from elftools.elf.elffile import ELFFile
+from elftools.elf.segments import NoteSegment
 
 from ..columns import Integers
 from ..elf import UNREADABLE
@@ -21,7 +21,6 @@ _SYMBOL = np.dtype(
 _FUNCTION_TYPES = (2, 10)  # STT_FUNC and STT_GNU_IFUNC
 _USUAL_UNWIND_HEADER = bytes([1, 0x1B, 0x03, 0x3B])  # a table of 32-bit offsets from the header
 _DEBUG_FILES = Path("/usr/lib/debug/.build-id")
-_LARGEST_FILE = 4 << 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +38,10 @@ class Functions:
 def read_functions(path: str, sha256: str) -> Functions | None:
     """None unless this is the very file that was profiled."""
     with suppress(*UNREADABLE):
-        if not os.path.isfile(path) or not 64 <= os.path.getsize(path) <= _LARGEST_FILE:
+        if not sha256 or digest(path) != sha256:
             return None
         with open(path, "rb") as file:
             elf = ELFFile(file)
-            if digest(path) != sha256:
-                return None
             named = dict.fromkeys(_unwind_starts(elf), "") | _symbols(elf) | _debug_symbols(elf)
             addresses = np.array(sorted(named), np.int64)
             offsets = np.full(len(addresses), -1)
@@ -74,7 +71,7 @@ def _symbols(elf: ELFFile) -> dict[int, str]:
 def _debug_symbols(elf: ELFFile) -> dict[int, str]:
     """Distributions put the stripped symbols in a package of their own."""
     for segment in elf.iter_segments("PT_NOTE"):
-        for note in segment.iter_notes():
+        for note in segment.iter_notes() if isinstance(segment, NoteSegment) else ():
             if note["n_type"] == "NT_GNU_BUILD_ID":
                 path = _DEBUG_FILES / note["n_desc"][:2] / f"{note['n_desc'][2:]}.debug"
                 with suppress(*UNREADABLE), path.open("rb") as file:

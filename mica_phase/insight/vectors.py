@@ -23,7 +23,10 @@ def method_columns(profile: Profile) -> list[Column]:
 
 
 def group_values(profile: Profile, groups: Integers, columns: Sequence[Column]) -> Floats:
-    """A row for each group of intervals. Footprints do not add up, so they are those of its average interval."""
+    """A row for each group of intervals. Footprints do not add up, so they are those of its average interval.
+
+    A share of nothing is NaN: a group without loads has neither good locality nor bad.
+    """
     instructions = profile.intervals["instructions"]
     names = {name for column in columns for name in column.counts}
     sums = {name: np.bincount(groups, profile.counts[name]) for name in names}
@@ -31,7 +34,7 @@ def group_values(profile: Profile, groups: Integers, columns: Sequence[Column]) 
     values = np.empty((len(sizes), len(columns)))
     for index, column in enumerate(columns):
         if column.denominator:
-            values[:, index] = column.compute(sums)  # type: ignore[arg-type]
+            values[:, index] = np.where(sums[column.denominator] > 0, column.compute(sums), np.nan)
         else:
             values[:, index] = np.bincount(groups, profile.characteristics[column.name] * instructions) / sizes
     return values

@@ -70,8 +70,12 @@ def tree(gathering: Gathering) -> Figure | None:
     for place, leaf in enumerate(layout["leaves"]):
         if leaf < len(gathering.programs):
             series.append(Series("points", "", colour(leaf), [0], [place], [everyone[leaf].name]))
-    names = Axis(names=[everyone[leaf].name for leaf in layout["leaves"]])
-    caption = "Average linkage, with the nearest members of the suite. Two of its programs usually lie 1 apart."
+    names = Axis(
+        names=["suite:" * (leaf >= len(gathering.programs)) + everyone[leaf].name for leaf in layout["leaves"]]
+    )
+    caption = "Average linkage." + " Of the suite, the nearest members are shown; two usually lie 1 apart." * bool(
+        members
+    )
     return Figure(
         "dendrogram", "Dendrogram", series, Axis("distance"), names, caption, max(480, 16 * len(everyone)), True
     )

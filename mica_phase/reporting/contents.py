@@ -12,7 +12,6 @@ from ..host import default_machine_name
 from ..insight.comparison import Neighbourhood
 from ..insight.gathering import Gathering, distinct_names, gather
 from ..insight.phases import Phases, phases
-from ..insight.space import Program
 from ..learn.catalogue import model_paths
 from ..prediction import Prediction, predict
 from ..scores.ranking import rank
@@ -50,6 +49,7 @@ class Contents:
     kiviats: list[Figure]
     reuse: Figure | None
     maps: list[Figure]
+    has_suite: bool
     notes: list[str]
 
     def figures(self) -> list[Figure]:
@@ -63,7 +63,7 @@ def collect(profiles: Sequence[Profile], machines: Sequence[str], suite: Profile
     names, found = distinct_names(profiles), [phases(profile) for profile in profiles]
     gathering, notes = None, []
     try:
-        gathering = gather([Program.of(p, n, f.labels) for p, n, f in zip(profiles, names, found, strict=True)], suite)
+        gathering = gather(profiles, suite, [own.labels for own in found])
         notes += gathering.warnings
     except MicaPhaseError as error:
         if suite is not None:
@@ -74,14 +74,14 @@ def collect(profiles: Sequence[Profile], machines: Sequence[str], suite: Profile
         likeness = neighbourhood.describe(gathering.programs[number]) if neighbourhood and gathering else None
         runs.append(_run(number, names, profile, found[number], machines, gathering, likeness))
     if not gathering or len(gathering.space.variance_shares) < 2:
-        return Contents(runs, [], None, [], notes)
+        return Contents(runs, [], None, [], False, notes)
     maps = [pca_map(gathering), dendrogram] if (dendrogram := tree(gathering)) else []
     kiviats = [
         kiviat(f"{_prefix(number, names)}kiviat", program.name, gathering.space, program.whole, colour(number))
         for number, program in enumerate(gathering.programs)
     ]
     reuse = reuse_curves(dict(zip(names, profiles, strict=True)), None) if len(profiles) > 1 else None
-    return Contents(runs, kiviats, reuse, maps, notes)
+    return Contents(runs, kiviats, reuse, maps, bool(gathering.suite), notes)
 
 
 def _prefix(number: int, names: Sequence[str]) -> str:
@@ -101,7 +101,8 @@ def _run(
     def own(figure: Figure) -> Figure:
         return replace(figure, name=_prefix(number, names) + figure.name)
 
-    notes = [*show(profile)["warnings"], *found.warnings]
+    notes = list(dict.fromkeys([*show(profile)["warnings"], *found.warnings]))
+    notes += (f"measured on {name}: {text}" for name, own in profile.measurements.items() for text in own.warnings)
     if not profile.measurements:
         notes.append("there is no measured IPC; `mica-phase measure` or `attach` adds it")
     predictions = _predictions(profile, machines, notes)
@@ -130,6 +131,8 @@ def _run(
         ]
     over_time = [own(timeline.characteristic(c, values[:, i])) for i, c in enumerate(columns) if c.name in key]
     reuse = reuse_curves({names[number]: profile}, found)
+    if not reuse:
+        notes.append("there is no reuse curve: the profile has no loads, or lacks the analysis memstackdist")
     return Run(
         names[number],
         profile,

@@ -25,7 +25,10 @@ Numbers = Sequence[float] | Floats
 
 
 def colour(number: int) -> str:
-    return _COLOURS[number % len(_COLOURS)]
+    """The second ten are darker, and the third lighter."""
+    round_, index = divmod(number, len(_COLOURS))
+    kept, added = ((1, 0), (0.5, 0), (0.55, 110))[round_ % 3]
+    return "#" + bytes(int(level * kept + added) for level in bytes.fromhex(_COLOURS[index][1:])).hex()
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from .figure import INK, Axis, Figure, Numbers, Series
 
 
 def text(words: str) -> str:
-    """plotly reads some HTML tags in any text."""
-    return html.escape(words, quote=False).replace("\n", "<br>")
+    """plotly reads some HTML tags, and TeX between dollar signs, in any text."""
+    return html.escape(words, quote=False).replace("$", "&#36;").replace("\n", "<br>")
 
 
 def numbers(values: Numbers) -> list[float | None]:
@@ -38,7 +38,7 @@ def _trace(series: Series, figure: Figure) -> dict[str, Any]:
         dash = "dot" if series.style == "dashes" else "solid"
         return trace | {"mode": "lines", "line": {"color": series.colour, "width": 1.6, "dash": dash}}
     if series.ranges:
-        low, high = (numbers(abs(np.subtract(end, series.x))) for end in series.ranges)
+        low, high = (numbers(abs(np.subtract(end, series.x)).tolist()) for end in series.ranges)
         trace["error_x"] = {"array": high, "arrayminus": low, "color": series.colour, "thickness": 1, "width": 0}
     if series.labels:
         trace |= {"text": [text(label) for label in series.labels], "textposition": "top center", "cliponaxis": False}
@@ -51,6 +51,8 @@ def _trace(series: Series, figure: Figure) -> dict[str, Any]:
 def _axis(axis: Axis) -> dict[str, Any]:
     layout: dict[str, Any] = {"title": {"text": text(axis.title)}, "automargin": True, "zeroline": False}
     layout |= {"type": "log" if axis.log else "linear", "gridcolor": "#00000014", "exponentformat": "SI"}
+    if axis.log:
+        layout["dtick"] = 1
     if axis.limits:
         layout["range"] = axis.limits
     if axis.names:
@@ -61,7 +63,7 @@ def _axis(axis: Axis) -> dict[str, Any]:
 def to_plotly(figure: Figure) -> dict[str, Any]:
     layout: dict[str, Any] = {
         "height": figure.height,
-        "margin": {"l": 50, "r": 16, "t": 12, "b": 40},
+        "margin": {"l": 50, "r": 16, "t": 12, "b": 50},
         "font": {"family": "system-ui, sans-serif", "size": 11, "color": INK},
         "legend": {"orientation": "h", "yanchor": "bottom", "y": 1.02},
         "showlegend": any(series.name for series in figure.series),
@@ -83,8 +85,10 @@ def to_plotly(figure: Figure) -> dict[str, Any]:
         layout["margin"] = {"l": 105, "r": 105, "t": 24, "b": 24}
     else:
         layout |= {"xaxis": _axis(figure.x), "yaxis": _axis(figure.y)}
+        if figure.y.title == figure.title:  # the page has it as a heading
+            del layout["yaxis"]["title"]
         if any(series.style == "bands" for series in figure.series):
             layout["yaxis2"] = {"range": [0, 1], "visible": False, "fixedrange": True}
             if figure.y.title:
-                layout["yaxis"]["overlaying"] = "y2"
+                layout["yaxis"] |= {"overlaying": "y2", "tickmode": "auto"}
     return {"name": figure.name, "data": [_trace(series, figure) for series in figure.series], "layout": layout}

@@ -63,7 +63,7 @@ class Timeline:
 
     def characteristic(self, column: Column, values: Floats) -> Figure:
         line = Series("line", "", colour(0), *self._stairs(values))
-        y = Axis(column.name, limits=(0, 1.08 * float(values.max()) or 1))
+        y = Axis(column.name, limits=(0, 1.08 * float(np.nan_to_num(values).max()) or 1))
         return Figure(column.name, column.name, [line], self.axis, y, explain(column), 170, narrow=True)
 
 
@@ -85,7 +85,9 @@ def reuse_curves(named: Mapping[str, Profile], found: Phases | None) -> Figure |
             by_phase = group_values(profile, found.labels, columns)
             heaviest = sorted(np.argsort([-phase.weight for phase in found.phases])[:6].tolist())
             curves += [
-                (f"phase {phase}", colour(phase), by_phase[phase]) for phase in heaviest if by_phase[phase].any()
+                (f"phase {phase}", colour(phase), by_phase[phase])
+                for phase in heaviest
+                if np.isfinite(by_phase[phase]).all()
             ]
         for index, (title, ink, hits) in enumerate(curves):
             misses = np.where(hits < 1 - 1e-9, 100 * (1 - hits), np.nan)

@@ -11,6 +11,7 @@ from .settings import Settings
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
 KINDS = {
     "control": "jumps, conditional branches, calls and returns",
@@ -72,6 +73,7 @@ REFERENCE_CORES = {
 
 # A count that does not add up over intervals has a twin with this prefix, which does.
 INCREMENT_PREFIX = "new_"
+NOT_ADDITIVE = ("data_blocks", "data_pages", "code_blocks", "code_pages", "shared_blocks", "write_shared_blocks")
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class Column:
     def needs_history(self) -> bool:
         """It depends on more of the past than the warm-up of a sampled run covers."""
         if self.analysis == "memfootprint":
-            return "code" not in self.name and self.name != "footprint_new_pages"
+            return "code" not in self.name and self.name not in ("footprint_new_pages", "first_use_data_pages")
         distance = self.name.rpartition("_")[2]
         is_long = not distance.isdigit() or int(distance) >= (2048 if "page" in self.name else 32768)
         return self.name.startswith(("reuse_lt", "reuse_cold", "reuse_far", "miss_")) and is_long
@@ -127,7 +129,7 @@ def group_means(values: Floats, instructions: Integers, groups: Integers, per_cy
 
 def columns_for(settings: Settings) -> list[Column]:
     every = [*_mix(), *_branches(settings), *_registers(settings), *_strides(), *_footprints(), *_reuse()]
-    every += [*_parallelism(settings), *_stalls()]
+    every += [*_parallelism(settings), *_stalls(), *_groups(settings), *_bases()]
     return [column for column in every if column.analysis in settings.analyses]
 
 
@@ -224,4 +226,31 @@ def _stalls() -> Iterator[Column]:
     for core, design in REFERENCE_CORES.items():
         yield Column(
             f"cpi_{core}", "stalls", f"sampled_cycles_{core}", "sampled_instructions", "cycles per instruction", design
+        )
+
+
+def _groups(settings: Settings) -> Iterator[Column]:
+    meanings = [members.replace(":", " ") or "unknown members" for members in settings.groups]
+    for name, meaning in [*enumerate(meanings), ("other", "no other group")] if meanings else ():
+        count = f"group_{name}"
+        yield Column(count, "itypes", count, "instructions", "share of instructions", f"in {meaning}", auxiliary=True)
+
+
+def _bases() -> Iterator[Column]:
+    """With these, every count follows from a table of the columns."""
+    for name, analysis, count, meaning in (
+        ("branches", "ppm", "branches", "conditional branches"),
+        ("register_reads", "reg", "reg_reads", "register reads"),
+        ("register_values", "reg", "reg_values", "register values that were overwritten"),
+        ("loads", "stride", "loads", "loads"),
+        ("stores", "stride", "stores", "stores"),
+        ("blocks_loaded", "memstackdist", "reuse_references", "blocks loaded"),
+        ("simulated", "stalls", "sampled_instructions", "instructions that the reference cores ran"),
+    ):
+        yield Column(f"rate_{name}", analysis, count, "instructions", "per instruction", meaning, auxiliary=True)
+    for count in NOT_ADDITIVE[:4]:
+        what, unit = count.split("_")
+        meaning = f"of {what} that the analyses had not seen before in this process"
+        yield Column(
+            f"first_use_{count}", "memfootprint", INCREMENT_PREFIX + count, None, unit, meaning, auxiliary=True
         )

@@ -14,6 +14,7 @@ DEFAULT_WINDOWS = (32, 64, 128, 256)
 LARGEST_WINDOW = 16384  # the native core keeps distances in 15 bits
 MOST_WINDOWS = 16
 LARGEST_PAGE = 2**30
+MOST_GROUPS = 63  # the native core has a bit for each, and one for none
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Settings:
     block_size: int = 64
     page_size: int = 4096
     ilp_windows: tuple[int, ...] = DEFAULT_WINDOWS
+    groups: tuple[str, ...] = ()  # MICA's instruction groups: each one's members, if they are known
 
     def __post_init__(self) -> None:
         if self.interval is not None and self.interval < 1:
@@ -35,6 +37,10 @@ class Settings:
         for what, size in (("block", self.block_size), ("page", self.page_size)):
             if not 2 <= size <= LARGEST_PAGE or size & (size - 1):
                 raise MicaPhaseError(f"the {what} size must be a power of two, in bytes, from 2 to 2^30, not {size}")
+        if len(self.groups) > MOST_GROUPS:
+            raise MicaPhaseError(
+                f"there are {len(self.groups)} instruction groups; merge them into at most {MOST_GROUPS}"
+            )
         if self.page_size < self.block_size:
             raise MicaPhaseError("the page size must be at least the block size; both are in bytes")
         if not 1 <= len(self.ilp_windows) <= MOST_WINDOWS or not all(
@@ -55,7 +61,7 @@ class Settings:
         return None
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return {key: value for key, value in asdict(self).items() if key != "groups" or value}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Settings":
@@ -66,6 +72,7 @@ class Settings:
             int(stored["block_size"]),
             int(stored["page_size"]),
             tuple(map(int, stored["ilp_windows"])),
+            tuple(map(str, stored.get("groups", ()))),
         )
 
 

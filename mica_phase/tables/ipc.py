@@ -15,6 +15,7 @@ _TITLES = {
     "ipc": ("ipc", "instructions per cycle"),
     "cpi": ("cpi", "cycles per instruction"),
 }
+INTERVAL_TITLES = ["interval", "representative"]
 _WANTED = "a header with two of instructions, cycles and ipc; or with interval and ipc"
 _DISAGREEMENT = 0.02
 
@@ -25,13 +26,14 @@ class IpcTable:
     ipc: Floats  # NaN where a row has none
     instructions: Floats | None
 
-    def whole_numbers(self, *titles: str) -> Integers | None:
-        if (column := self.table.find(*titles)) is None:
-            return None
-        values = self.table.numbers(column)
-        for row in np.flatnonzero(~((values >= 0) & (values < 2**62) & (values == np.rint(values)))).tolist():
-            raise self.table.error(row, f"{self.table.header[column]} must be a whole number from 0 up")
-        return values.astype(np.int64)
+
+def whole_numbers(table: Table, *titles: str) -> Integers | None:
+    if (column := table.find(*titles)) is None:
+        return None
+    values = table.numbers(column, counts=True)
+    for row in np.flatnonzero(~((values >= 0) & (values < 2**53) & (values == np.rint(values)))).tolist():
+        raise table.error(row, f"{table.header[column]} must be a whole number from 0 up")
+    return values.astype(np.int64)
 
 
 def _is_header(cells: list[str], machine: str) -> bool:
@@ -44,7 +46,11 @@ def read_ipc_table(path: Path, machine: str = "", text: str | None = None) -> Ip
     """The IPC may also be in `ipc.MACHINE`, as in our own CSV."""
     table = read_table(path, lambda cells: _is_header(cells, machine), _WANTED, text)
     titles = _TITLES | {"ipc": (f"ipc.{machine}", *_TITLES["ipc"])}
-    values = {name: table.numbers(own) for name, names in titles.items() if (own := table.find(*names)) is not None}
+    values = {
+        name: table.numbers(own, name in ("instructions", "cycles"))
+        for name, names in titles.items()
+        if (own := table.find(*names)) is not None
+    }
     for name, numbers in values.items():
         for row in np.flatnonzero(numbers <= 0).tolist():
             if numbers[row] < 0 or not ("instructions" in values and values["instructions"][row] == 0):

@@ -21,6 +21,7 @@ MOST_CELLS = 40_000_000
 MOST_COLUMNS = 20_000
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _ROWS_SEARCHED = 60
+_SUMMARIES = ("total", "grand total", "average", "geomean", "geometric mean")
 
 _Row = tuple[int, list[str]]  # its line, and its cells
 
@@ -46,7 +47,7 @@ class Table:
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that there is."""
-        keys = [key_of(title) for title in self.header]
+        keys = self._keys
         for key in map(key_of, names):
             if keys.count(key) > 1:
                 raise MicaPhaseError(f"{self.path} has two columns named {self.header[keys.index(key)]!r}; remove one")
@@ -58,8 +59,8 @@ class Table:
         """A column that is not there is empty."""
         return ["" if column is None else row[column] for row in self.rows]
 
-    def numbers(self, column: int) -> Floats:
-        """NaN where a cell is empty."""
+    def numbers(self, column: int, counts: bool = False) -> Floats:
+        """NaN where a cell is empty. Among `counts`, 1,234 can only be a thousand."""
         cells = self.texts(column)
         if self.separator != ";":
             with suppress(ValueError):  # the usual, clean column
@@ -68,13 +69,17 @@ class Table:
                 if np.isfinite(values).all() and "," not in self._marks:
                     return values
         marks = proven_marks(cells) or self._marks
-        return np.array([self._number(row, column, marks) for row in range(len(cells))], np.float64)
+        return np.array([self._number(row, column, marks, counts) for row in range(len(cells))], np.float64)
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        return [key_of(title) for title in self.header]
 
     @cached_property
     def _marks(self) -> set[str]:
         return proven_marks(islice(chain.from_iterable(self.rows), 50_000))
 
-    def _number(self, row: int, column: int, marks: set[str]) -> float:
+    def _number(self, row: int, column: int, marks: set[str], is_count: bool) -> float:
         cell = self.rows[row][column]
         if cell.lower() in MISSING:
             return np.nan
@@ -85,6 +90,8 @@ class Table:
             return next(iter(values.values()))
         if len(marks) == 1:
             return values[next(iter(marks))]
+        if is_count:
+            return max(values.values())
         if not marks and "." in cell and self.separator != ";":
             return values["."]
         raise self.error(
@@ -92,8 +99,22 @@ class Table:
         )
 
 
-def read_table(path: Path, is_header: Callable[[list[str]], bool], wanted: str, text: str | None = None) -> Table:
-    """The header is the first row that `is_header` accepts; `wanted` describes it to a user whose file has none."""
+def has_header(text: str, is_header: Callable[[list[str]], bool]) -> bool:
+    return any(_header(text, separator, is_header) for separator in _SEPARATORS)
+
+
+def read_table(
+    path: Path,
+    is_header: Callable[[list[str]], bool],
+    wanted: str,
+    text: str | None = None,
+    titles: list[str] | None = None,
+    spare: int = 0,
+) -> Table:
+    """The header is the first row that `is_header` accepts; `wanted` describes it to a user whose file has none.
+
+    With `titles`, that row is the first of the data. `spare` is the number of cells that rows may have beyond it.
+    """
     text = read_text(path) if text is None else text
     if not text.strip():
         raise MicaPhaseError(f"{path} is empty; it needs {wanted}")
@@ -101,7 +122,10 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], wanted: str, 
     if not found:
         raise MicaPhaseError(f"{path} has no header that can be used; it needs {wanted}")
     # Titles have spaces in them too, so spaces separate only where nothing else does.
-    (header_line, header), separator = max(found, key=lambda pair: (pair[1] != " ", len(pair[0][1])))
+    (header_line, header), separator = max(found, key=lambda pair: (pair[1] != " ", len(pair[0][1]), pair[0][0]))
+    header_line, repeated, header = (
+        (header_line - 1, titles, titles) if titles else (header_line, header, header + [""] * spare)
+    )
     if len(header) > MOST_COLUMNS or text.count("\n") * len(header) > MOST_CELLS or text.count(separator) > MOST_CELLS:
         raise MicaPhaseError(
             f"{path} is over the limit of {MOST_COLUMNS:,} columns or {MOST_CELLS:,} cells; split it, or remove columns"
@@ -109,12 +133,17 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool], wanted: str, 
     table = Table(path, separator, header, [], [])
     try:
         for line, cells in _rows(text, separator):
-            if line <= header_line or cells == header or _is_remark(cells, separator):
+            if line <= header_line or cells == repeated or _is_remark(cells, separator):
                 continue
             if len(cells) > len(header):
                 raise MicaPhaseError(
                     f"{path}, line {line}: it has {len(cells)} cells and the header {len(header)}; "
                     f"put quotes around any cell that contains {separator!r}"
+                )
+            if separator == " " and len(cells) < len(header) - spare:
+                raise MicaPhaseError(
+                    f"{path}, line {line}: it has {len(cells)} cells and the header {len(header) - spare}; "
+                    "between spaces, write - for an empty one"
                 )
             table.rows.append(cells + [""] * (len(header) - len(cells)))
             table.lines.append(line)
@@ -147,15 +176,21 @@ def _rows(text: str, separator: str) -> Iterator[_Row]:
 
 
 def _header(text: str, separator: str, is_header: Callable[[list[str]], bool]) -> _Row | None:
+    """A title can look like a header too, but then the real one follows it."""
+    found = None
     with suppress(csv.Error):
         for line, cells in islice(_rows(text[: 4 << 20], separator), _ROWS_SEARCHED):
             titles = cells[1:] if separator == " " and cells[0] == "#" else [cells[0].lstrip("# "), *cells[1:]]
-            if len(titles) > 1 and is_header(titles):
-                return line, titles
-    return None
+            if len(titles) > 1 and is_header(titles) and not (found and any(map(readings, titles))):
+                found = line, titles
+            elif found:
+                break
+    return found
 
 
 def _is_remark(cells: Sequence[str], separator: str) -> bool:
-    """A comment, or a line that only rules off the header."""
+    """A comment, a spreadsheet's summary of the rows above, or a line that only rules something off."""
     is_comment = cells[0] == "#" if separator == " " else cells[0].startswith("# ")
-    return is_comment or all(re.fullmatch(r"(:?[-=+]{3,}:?)?", cell) for cell in cells)
+    return (
+        is_comment or cells[0].lower() in _SUMMARIES or all(re.fullmatch(r"(:?[-=+`]{3,}:?)?", cell) for cell in cells)
+    )

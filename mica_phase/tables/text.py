@@ -21,6 +21,7 @@ _OTHER_FORMATS = {
     b"PK\x03\x04": "a spreadsheet or an archive; save it as CSV",
     b"\xd0\xcf\x11\xe0": "a spreadsheet; save it as CSV",
     b"\x1f\x8b": "compressed; unpack it with gunzip",
+    b"PERFILE": "perf's own data; give the output of `perf script`",
     b"\x89HDF": "an HDF5 file, not text; check the order of the arguments",
 }
 

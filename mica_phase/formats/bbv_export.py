@@ -12,7 +12,9 @@ from ..store.profile import Profile
 def write_bbv(profile: Profile, file: TextIO) -> None:
     """A line for each interval: `T:id:instructions :id:instructions`, with ids from 1."""
     if not profile.has_blocks:
-        raise MicaPhaseError(f"{profile.path} was imported, and has no block vectors; profile the program itself")
+        raise MicaPhaseError(
+            f"{profile.path} has no block vectors, as when it was imported; profile the program itself"
+        )
     vectors = BlockVectors(profile.path)
     rows = vectors.vectors["row"]
     for vector in vectors.read(np.argsort(rows)[(rows < 0).sum() :]):

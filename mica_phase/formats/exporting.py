@@ -1,4 +1,4 @@
-"""Profiles in other tools' formats."""
+"""Writes a profile in another tool's format."""
 
 import os
 from pathlib import Path
@@ -8,9 +8,9 @@ from ..errors import MicaPhaseError
 from ..store.atomic import StrPath, check_output, replacing
 from ..store.profile import Profile, check_not_a_profile, open_profile
 from ..summary import sampling_warnings
-from .block_vectors import write_bbv
-from .csv_table import write_csv
-from .mica_files import write_mica
+from .bbv_export import write_bbv
+from .csv_export import write_csv
+from .mica_export import write_mica
 
 _WRITERS = {"csv": write_csv, "bbv": write_bbv}
 

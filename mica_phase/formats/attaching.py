@@ -1,0 +1,94 @@
+"""Adds IPC from a profiler, a simulator or a table to a profile."""
+
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import MicaPhaseError
+from ..store.atomic import StrPath
+from ..store.measurement import Measurement, check_machine_name, measurement_of, store_measurement
+from ..store.profile import Profile, open_to_measure
+from ..tables import read_text
+from ..tables.ipc import read_ipc_table
+from . import IPC_FORMATS
+from .alignment import Labels, align_readings, align_table
+from .perf_output import is_script, is_stat, read_script, read_stat
+from .readings import MOST_READINGS
+from .simulator_output import is_champsim, is_gem5, read_champsim, read_gem5
+
+_RECOGNISERS = {"gem5": is_gem5, "champsim": is_champsim, "perf-script": is_script, "perf-stat": is_stat}
+_LINES_SEARCHED = 2000
+_HERTZ = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}
+_IMPOSSIBLE_IPC = 100
+
+
+def attach(
+    profile: StrPath | Profile,
+    source: StrPath,
+    *,
+    machine: str,
+    format: str = "auto",
+    cpu: str | None = None,
+    clock: float | str | None = None,
+    tolerance: float = 0.02,
+    force: bool = False,
+) -> Measurement:
+    """Stores the IPC in the file `source` as the profile's measurement from `machine`.
+
+    `cpu` chooses among a simulator's. `clock`, in Hz or as "3.2GHz", gives seconds where the file has only cycles.
+    `tolerance` is the share by which the run's length may differ from the profile's.
+    """
+    if format not in ("auto", *IPC_FORMATS):
+        raise MicaPhaseError(f"there is no format named {format!r}; choose from {', '.join(IPC_FORMATS)}")
+    if not 0 <= tolerance <= 0.5:
+        raise MicaPhaseError("--tolerance is a share from 0 to 0.5, such as 0.05")
+    hertz = None if clock is None else _parse_clock(clock)
+    profile, path = open_to_measure(profile, check_machine_name(machine), force), Path(source)
+    if not profile.instructions:
+        raise MicaPhaseError(f"{profile.path} has no finished interval; profile again")
+    format, labels = _read(profile, path, format, machine, cpu, tolerance)
+    if not 1e-6 < np.nanmin(labels.ipc) <= np.nanmax(labels.ipc) < _IMPOSSIBLE_IPC:
+        raise MicaPhaseError(
+            f"{path} gives an IPC from {np.nanmin(labels.ipc):.3g} to {np.nanmax(labels.ipc):.3g}; "
+            "check its columns and units"
+        )
+    instructions = profile.intervals["instructions"]
+    seconds = instructions / labels.ipc / hertz if hertz else labels.seconds
+    measurement = measurement_of(machine, format, instructions, labels.ipc, labels.segment, seconds, labels.warnings)
+    store_measurement(profile.path, measurement, {})
+    return measurement
+
+
+def _parse_clock(clock: float | str) -> float:
+    match = re.fullmatch(
+        r"(\d+(?:\.\d+)?(?:e\+?\d{1,2})?) ?([kmg]?)(?:hz)?", str(clock).strip().lower().replace(",", ".")
+    )
+    hertz = float(match[1]) * _HERTZ[match[2]] if match else math.nan
+    if not 1e4 <= hertz <= 1e12:
+        raise MicaPhaseError(f"--clock is a rate such as 3.2GHz, not {clock!r}")
+    return hertz
+
+
+def _read(
+    profile: Profile, path: Path, format: str, machine: str, cpu: str | None, tolerance: float
+) -> tuple[str, Labels]:
+    text = read_text(path)
+    if text.count("\n") > MOST_READINGS:
+        raise MicaPhaseError(
+            f"{path} is over the limit of {MOST_READINGS:,} lines; record less often, or keep only the lines needed"
+        )
+    if format == "auto":
+        start = text[: 1 << 20].split("\n")[:_LINES_SEARCHED]
+        format = next((name for name, recognises in _RECOGNISERS.items() if recognises(start)), "table")
+        if format == "table" and text.startswith("# started on"):
+            raise MicaPhaseError(f"{path} is from `perf stat` without -I, so it has no intervals; add -I 10")
+    if format == "table":
+        return format, align_table(profile, read_ipc_table(path, machine, text), tolerance)
+    lines = text.split("\n")
+    if format in ("gem5", "champsim"):
+        readings = (read_gem5 if format == "gem5" else read_champsim)(path, lines, cpu)
+    else:
+        readings = (read_stat if format == "perf-stat" else read_script)(path, lines)
+    return format, align_readings(profile, readings, path, tolerance)

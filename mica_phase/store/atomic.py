@@ -1,11 +1,14 @@
 """Writing files so that a failure, or a kill, never harms what was there."""
 
+import fcntl
 import os
+import platform
 import re
 import secrets
 import sys
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ..errors import MicaPhaseError, reason
@@ -60,9 +63,21 @@ def replacing(path: Path) -> Iterator[Path]:
             temporary.unlink()
 
 
+@contextmanager
+def one_at_a_time(path: Path) -> Iterator[None]:
+    """Of two updates at once, one would be lost. The lock is on the folder, since the file itself is replaced."""
+    with ExitStack() as stack:
+        with suppress(OSError):  # a file system without locks
+            stack.callback(os.close, folder := os.open(Path(os.path.realpath(path)).parent, os.O_RDONLY))
+            fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+
+
 def _temporary_beside(path: Path) -> Path:
     target = Path(os.path.realpath(path))
-    prefix = f".{target.name[:50]}."
+    prefix = (
+        f".{target.name[:50]}.{zlib.crc32(platform.node().encode()):08x}."  # another host's processes are not in /proc
+    )
     with suppress(OSError):  # what writers that were killed have left behind
         for name in os.listdir(target.parent):
             left = name.startswith(prefix) and re.fullmatch(r"(\d+)-[0-9a-f]{8}\.tmp", name[len(prefix) :])

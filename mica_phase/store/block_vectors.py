@@ -8,9 +8,10 @@ import numpy as np
 
 from ..columns import Integers
 from . import hdf5
-from .assemble import ENTRY_FIELDS
+from .assemble import BLOCK_FIELDS, ENTRY_FIELDS, VECTOR_FIELDS
 
 _ENTRIES_PER_READ = 1 << 20
+_MOST_BLOCKS = 5_000_000  # a compiler runs 300,000
 
 
 class BlockVector(NamedTuple):
@@ -22,7 +23,10 @@ class BlockVector(NamedTuple):
 def read_files(path: Path) -> dict[str, Any]:
     """The files that held the program's code: `path`, `sha256` and `asks_cpu`."""
     with hdf5.reading(path) as file:
-        return hdf5.read_table(hdf5.member(file, "files"))
+        files = hdf5.read_table(hdf5.member(file, "files"))
+        return {name: files[name].astype(object, casting="no") for name in ("path", "sha256")} | {
+            "asks_cpu": files["asks_cpu"]
+        }
 
 
 class BlockVectors:
@@ -30,8 +34,25 @@ class BlockVectors:
         self._path = path
         self.files = read_files(path)
         with hdf5.reading(path) as file:
-            self.blocks = hdf5.read_table(hdf5.member(file, "blocks"))
-            self.vectors = hdf5.read_table(hdf5.member(file, "block_vectors"))
+            blocks, vectors = (hdf5.read_table(hdf5.member(file, name)) for name in ("blocks", "block_vectors"))
+            # An address with its top bit set is negative.
+            self.blocks = {name: hdf5.integers(blocks[name], -(2**63), 2**63) for name in BLOCK_FIELDS}
+            self.vectors = {name: hdf5.integers(vectors[name], -1) for name in VECTOR_FIELDS}
+            self._check(file)
+
+    def _check(self, file: Any) -> None:
+        rows, begin, end = (self.vectors[name] for name in ("row", "begin", "end"))
+        hdf5.integers(self.blocks["file"], end=len(self.files["path"]))
+        hdf5.integers(self.blocks["instructions"], least=1, end=256)
+        hdf5.integers(self.vectors["stream"], end=len(hdf5.member(file, "streams", "process")))
+        hdf5.integers(end - begin, least=1, end=len(self.blocks["file"]) + 1)
+        entries = {len(hdf5.member(file, "block_counts", name)) for name in ENTRY_FIELDS}
+        intervals = np.arange(len(hdf5.member(file, "intervals", "start")))
+        in_order = np.array_equal(np.append(begin, list(entries)), np.append(0, end))
+        if len(self.blocks["file"]) > _MOST_BLOCKS or not (
+            in_order and np.array_equal(np.sort(rows[rows >= 0]), intervals)
+        ):
+            raise ValueError("its block vectors are malformed")
 
     def read(self, indexes: Integers) -> Iterator[BlockVector]:
         """Reads in slabs, since all vectors together may not fit in memory."""
@@ -43,7 +64,7 @@ class BlockVectors:
                 begin, end = self.vectors["begin"][index], self.vectors["end"][index]
                 if not slab or begin < slab_begin or end > slab_end:
                     slab_begin, slab_end = begin, max(end, begin + _ENTRIES_PER_READ)
-                    slab = [dataset[slab_begin:slab_end] for dataset in datasets]
+                    slab = [hdf5.integers(dataset[slab_begin:slab_end]) for dataset in datasets]
                     if not ((slab[0] >= 0) & (slab[0] < len(self.blocks["file"]))).all():
                         raise ValueError("a block vector names an unknown block")
                 yield BlockVector(*(values[begin - slab_begin : end - slab_begin] for values in slab))
@@ -60,6 +81,8 @@ class BlockVectors:
                     entries = slice(begin[indexes[0]], end[indexes[-1]])
                     bounds = np.append(begin[indexes], entries.stop) - entries.start
                     shape = (len(indexes), len(self.blocks["file"]))
-                    matrix = csr_array((executions[entries], blocks[entries], bounds), shape)
+                    matrix = csr_array(
+                        (hdf5.integers(executions[entries]), hdf5.integers(blocks[entries]), bounds), shape
+                    )
                     matrix.check_format(full_check=True)
                     yield indexes, matrix

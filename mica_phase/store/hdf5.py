@@ -1,9 +1,10 @@
 """Careful access to HDF5 files. docs/file-format.md describes their layout."""
 
 import json
+import math
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,12 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import MicaPhaseError, reason
-from .atomic import replacing
+from .atomic import one_at_a_time, replacing
 
 FORMAT = "mica-phase profile"
 FORMAT_VERSION = 1
 COMPRESSION = {"compression": "gzip", "compression_opts": 1, "shuffle": True}
 _COMPRESS_FROM = 2048  # values; smaller datasets would grow
+MOST_VALUES = 300_000_000  # in memory at once: over a million intervals
+_MOST_MEMBERS, _MOST_TEXTS, _TEXTS_AT_ONCE, _LARGEST_CHUNK = 2000, 1_000_000, 8, 1 << 24
+_BEST_COMPRESSION = 1100  # deflate's limit
+_FILTERS = {h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_FLETCHER32}
 
 
 @contextmanager
@@ -43,7 +48,7 @@ def reading(path: Path, name: Path | None = None) -> Iterator[h5py.File]:
                     f"{FORMAT_VERSION}); upgrade mica-phase"
                 )
             yield file
-    except (OSError, KeyError, ValueError, TypeError, IndexError, AttributeError, RuntimeError) as error:
+    except (OSError, KeyError, ValueError, TypeError, IndexError, AttributeError, RuntimeError, OverflowError) as error:
         raise MicaPhaseError(f"{name} is damaged ({reason(error)}); copy it again, or profile again") from error
 
 
@@ -54,24 +59,72 @@ def member(group: h5py.Group, *names: str) -> Any:
             raise ValueError(f"{name} is missing or is a link")
         group = group[name]
     if isinstance(group, h5py.Dataset):
-        if group.is_virtual or group.external:
-            raise ValueError(f"{group.name} is stored outside the file")
-        best_compression = 1100  # deflate's limit
-        if group.nbytes > best_compression * group.file.id.get_filesize():
-            raise ValueError(f"{group.name} claims more data than the file can hold")
+        _check_dataset(group)
+    elif len(group) > _MOST_MEMBERS:
+        raise ValueError(f"{group.name} has more than {_MOST_MEMBERS:,} members")
     return group
+
+
+def _check_dataset(dataset: h5py.Dataset) -> None:
+    properties = dataset.id.get_create_plist()
+    if properties.get_layout() == h5py.h5d.VIRTUAL or properties.get_external_count():
+        raise ValueError(f"{dataset.name} is stored outside the file")
+    # Any other filter would make HDF5 look for a plug-in.
+    if not {properties.get_filter(index)[0] for index in range(properties.get_nfilters())} <= _FILTERS:
+        raise ValueError(f"{dataset.name} has an unknown filter")
+    if dataset.ndim > 1 or not (
+        dataset.dtype.kind in "iufb" or (h5py.check_string_dtype(dataset.dtype) and dataset.dtype.kind == "O")
+    ):
+        raise ValueError(f"{dataset.name} is neither numbers nor text")
+    if max(dataset.nbytes, math.prod(dataset.chunks or ())) > _BEST_COMPRESSION * dataset.file.id.get_filesize():
+        raise ValueError(f"{dataset.name} claims more data than the file can hold")
+    if math.prod(dataset.chunks or ()) > _LARGEST_CHUNK:
+        raise ValueError(f"{dataset.name} has oversized chunks")
+
+
+def check_size(*groups: h5py.Group) -> None:
+    """Before these tables are read: each may be small in the file, and all of them together too large for memory."""
+    values = sum(member(group, name).size for group in groups for name in group)
+    if values > MOST_VALUES:
+        raise MicaPhaseError(
+            f"{groups[0].file.filename} has {values:,} values, over the limit of {MOST_VALUES:,}; use longer intervals"
+        )
+    if values > _BEST_COMPRESSION * groups[0].file.id.get_filesize():
+        raise ValueError("it claims more data than the file can hold")
 
 
 def read_table(group: h5py.Group, length: int | None = None) -> dict[str, NDArray[Any]]:
     """A table is a group of equally long, one-dimensional datasets."""
-    table = {}
+    check_size(group)
+    table, room = {}, group.file.id.get_filesize()
     for name in group:
         dataset = member(group, name)
         length = len(dataset) if length is None else length
         if dataset.shape != (length,):
             raise ValueError(f"{dataset.name} has the wrong length")
-        table[name] = dataset.asstr(errors="surrogateescape")[()] if dataset.dtype.kind == "O" else dataset[()]
+        table[name], room = _read_texts(dataset, room) if dataset.dtype.kind == "O" else (dataset[()], room)
     return table
+
+
+def _read_texts(dataset: h5py.Dataset, room: int) -> tuple[NDArray[Any], int]:
+    """Every entry may point to one long text, so they are counted against `room` as they are read."""
+    if len(dataset) > _MOST_TEXTS:
+        raise ValueError(f"{dataset.name} has more than {_MOST_TEXTS:,} texts")
+    texts: list[str] = []
+    reader = dataset.asstr(errors="surrogateescape")
+    for start in range(0, len(dataset), _TEXTS_AT_ONCE):
+        texts += (more := reader[start : start + _TEXTS_AT_ONCE].tolist())
+        if (room := room - len(more) - sum(map(len, more))) < 0:
+            raise ValueError(f"{dataset.name} claims more text than the file can hold")
+    return np.array(texts, object), room
+
+
+def integers(values: NDArray[Any], least: int = 0, end: int = 2**62) -> NDArray[np.int64]:
+    """Whatever is used as a size or an index must pass through here."""
+    checked = values.astype(np.int64, casting="same_kind", copy=False)
+    if checked.size and not least <= checked.min() <= checked.max() < end:
+        raise ValueError("a count or an index is out of range")
+    return checked
 
 
 def write_table(parent: h5py.Group, name: str, table: Mapping[str, Any]) -> h5py.Group:
@@ -122,7 +175,7 @@ class _GuardedFile:
 @contextmanager
 def writing(path: Path, update: bool = False) -> Iterator[h5py.File]:
     """Yields a new file, or with `update` a copy of the old one, which then replaces `path` atomically."""
-    with replacing(path) as temporary:
+    with one_at_a_time(path) if update else nullcontext(), replacing(path) as temporary:
         if update:
             shutil.copyfile(path, temporary)
         with temporary.open("rb+" if update else "wb+", buffering=0) as raw:

@@ -77,7 +77,7 @@ def is_journal(file: BinaryIO) -> bool:
 
 def read_records(file: BinaryIO) -> Iterator[tuple[Record, bytes]]:
     """Stops at the first record that is not whole."""
-    largest = 2**31
+    largest = 1 << 28  # bytes; a row of ten million blocks
     size = os.fstat(file.fileno()).st_size
     file.seek(len(MAGIC))
     while len(frame := file.read(_FRAME.size)) == _FRAME.size:

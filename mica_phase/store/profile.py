@@ -3,24 +3,34 @@
 import os
 import tempfile
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..columns import Column, Floats, Integers, columns_for
+from ..columns import Column, Floats, Integers, Mask, columns_for
 from ..errors import MicaPhaseError
 from ..settings import Settings
 from . import hdf5
 from .assemble import recover
-from .atomic import StrPath
+from .atomic import StrPath, check_output
 from .measurement import Measurement, read_measurement
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 INDEX_COLUMNS = ("process", "thread", "interval", "start", "instructions")
 IMPORTED = "import"  # in place of an engine
+_FACT_KINDS: dict[str, Any] = {
+    **dict.fromkeys(("command", "warnings", "hidden_features", "columns"), list),
+    **dict.fromkeys(("suite", "pids"), dict),
+    "engine": str,
+    "executed": int,
+    "exit_status": int | None,
+    "input_file": dict | None,
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +45,7 @@ class Profile:
     whole_run_counts: Mapping[str, int]
     measurements: Mapping[str, Measurement]
     _streams: Mapping[str, Any] = field(default_factory=dict)
+    _is_on_disk: bool = True
 
     def __len__(self) -> int:
         return len(self.intervals["instructions"])
@@ -70,11 +81,11 @@ class Profile:
 
     @property
     def has_blocks(self) -> bool:
-        """An imported profile knows nothing of the code that ran."""
-        return bool(self.run["engine"] != IMPORTED)
+        """An imported profile knows nothing of the code that ran, nor one that could be recovered only in memory."""
+        return self._is_on_disk and self.run["engine"] != IMPORTED
 
     @property
-    def estimated(self) -> NDArray[np.bool_]:
+    def estimated(self) -> Mask:
         """The intervals that `sample` only counted, and whose characteristics come from analysed ones like them."""
         return self.intervals.get("estimated", np.zeros(len(self))).astype(bool)
 
@@ -84,15 +95,33 @@ class Profile:
 
     @cached_property
     def whole_run(self) -> Mapping[str, float]:
-        """The characteristics of the run as a whole."""
+        """The characteristics of the run as a whole. Of imported intervals, footprints have none."""
         counts = {name: np.array([value]) for name, value in self.whole_run_counts.items()}
-        values = {column: column.compute(counts)[0] for column in self.columns}
+        values = {column: column.compute(counts)[0] for column in self.columns if counts.keys() >= set(column.counts)}
         return {column.name: float(value) if column.denominator else int(value) for column, value in values.items()}
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each interval, with the columns of the CSV export."""
+        import pandas as pd
+
+        from ..formats.csv_export import table_of
+
+        return pd.DataFrame(table_of(self))
+
+    def features(self) -> "pd.DataFrame":
+        """What an `IpcRegressor` takes, with a row for each interval."""
+        import pandas as pd
+
+        from ..learn.features import feature_matrix, trainable_features
+
+        return pd.DataFrame(feature_matrix(self, names := trainable_features(self)), columns=names)
 
     @cached_property
     def columns(self) -> list[Column]:
-        """A profile from an earlier release lacks the counts that were added since."""
-        return [column for column in columns_for(self.settings) if all(name in self.counts for name in column.counts)]
+        """Each characteristic's `name`, `analysis`, `unit` and `meaning`."""
+        # A profile from an earlier release lacks the counts that were added since.
+        known = [column for column in columns_for(self.settings) if all(name in self.counts for name in column.counts)]
+        return [column for column in known if column.name in self.run.get("columns", [column.name])]
 
 
 def open_profile(path: StrPath | Profile) -> Profile:
@@ -109,7 +138,7 @@ def open_profile(path: StrPath | Profile) -> Profile:
             # The disk is still full, or is not ours to write to.
             with tempfile.TemporaryDirectory(prefix="mica-phase-") as folder:
                 recover(path, copy := Path(folder, "recovered.h5"))
-                return _read(copy, path)
+                return replace(_read(copy, path), _is_on_disk=False)
     return _read(path, path)
 
 
@@ -122,6 +151,18 @@ def open_profiles(paths: Profiles) -> list[Profile]:
     return list({os.path.realpath(profile.path): profile for profile in map(open_profile, listed)}.values())
 
 
+def open_to_measure(profile: StrPath | Profile, machine: str, force: bool) -> Profile:
+    """As it is on disk now."""
+    profile = open_profile(profile.path if isinstance(profile, Profile) else profile)
+    if machine in profile.measurements and not force:
+        raise MicaPhaseError(
+            f"{profile.path} already has a measurement from {machine}; "
+            f"name another --machine, or replace it with --force"
+        )
+    check_output(profile.path, force=True)
+    return profile
+
+
 def check_not_a_profile(output: Path, profiles: Iterable[Profile]) -> None:
     if output.exists() and any(profile.path.exists() and output.samefile(profile.path) for profile in profiles):
         raise MicaPhaseError(f"{output} is the profile itself; choose another output name")
@@ -129,36 +170,50 @@ def check_not_a_profile(output: Path, profiles: Iterable[Profile]) -> None:
 
 def _read(source: Path, path: Path) -> Profile:
     with hdf5.reading(source, path) as file:
-        stored = hdf5.read_table(hdf5.member(file, "intervals"))
-        intervals = {name: _integers(stored[name]) for name in (*INDEX_COLUMNS, "stream")}
-        length = len(intervals["instructions"])
-        if "estimated" in stored:
-            intervals["estimated"] = _integers(stored["estimated"])
-        counts = {"instructions": intervals["instructions"]}
-        counts |= {
-            name: _integers(values) for name, values in hdf5.read_table(hdf5.member(file, "counts"), length).items()
-        }
+        tables = {name: hdf5.member(file, name) for name in ("intervals", "counts", "streams")}
         totals, machines = hdf5.member(file, "whole_run"), hdf5.member(file, "measurements")
-        profile = Profile(
+        hdf5.check_size(*tables.values(), *(hdf5.member(machines, name, "intervals") for name in machines))
+        stored, streams = hdf5.read_table(tables["intervals"]), hdf5.read_table(tables["streams"])
+        streams |= {name: hdf5.integers(streams[name]) for name in ("process", "thread")}
+        intervals = {name: hdf5.integers(stored[name]) for name in (*INDEX_COLUMNS, *stored.keys() & {"estimated"})}
+        intervals["stream"] = hdf5.integers(stored["stream"], end=len(streams["program"].astype(object, casting="no")))
+        length = len(hdf5.integers(intervals["instructions"], least=1))
+        counts = {name: hdf5.integers(values) for name, values in hdf5.read_table(tables["counts"], length).items()}
+        counts = {"instructions": intervals["instructions"]} | counts
+        whole_run = {name: hdf5.member(totals, name) for name in counts if name in totals}
+        if (
+            any(total.shape for total in whole_run.values())
+            or whole_run["instructions"][()] != counts["instructions"].sum()
+        ):
+            raise ValueError("its whole-run counts are malformed")
+        return Profile(
             path,
-            Settings.from_json(hdf5.read_json(file, "settings")),
-            hdf5.read_json(file, "run"),
+            _settings(file),
+            _checked_facts(hdf5.read_json(file, "run")),
             intervals,
             counts,
-            {name: int(hdf5.member(totals, name)[()]) for name in counts},
-            {name: read_measurement(hdf5.member(machines, name), length) for name in machines},
-            hdf5.read_table(hdf5.member(file, "streams")),
+            {name: int(hdf5.integers(total[...])) for name, total in whole_run.items()},
+            {name: read_measurement(machines, name, length) for name in machines},
+            streams,
         )
-        # Read once here, where a missing part is reported as damage.
-        _ = profile.complete, profile.warnings, profile.threads, profile.run["command"], profile.run["engine"]
-        return profile
 
 
-def _integers(values: Any) -> Integers:
-    integers: Integers = values.astype(np.int64, casting="same_kind", copy=False)
-    if (integers < 0).any():
-        raise ValueError("a count is negative")
-    return integers
+def _settings(file: Any) -> Settings:
+    try:
+        return Settings.from_json(hdf5.read_json(file, "settings"))
+    except MicaPhaseError as error:
+        raise ValueError("its settings are impossible") from error
+
+
+def _checked_facts(run: dict[str, Any]) -> dict[str, Any]:
+    """Here, a missing or malformed one is reported as damage."""
+    _ = run["command"], run["engine"], run["complete"], run["warnings"]
+    for key, kinds in _FACT_KINDS.items():
+        is_texts = not isinstance(run.get(key), list) or all(isinstance(text, str) for text in run[key])
+        if key in run and not (isinstance(run[key], kinds) and is_texts):
+            raise ValueError(f"its {key} is malformed")
+    _ = run.get("suite", {"family": ""})["family"], list(map(int, run.get("pids", {}).values()))
+    return run
 
 
 def add_run_facts(path: Path, facts: Mapping[str, Any]) -> None:

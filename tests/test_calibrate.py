@@ -19,7 +19,7 @@ def tiny_suite(build, tmp_path, monkeypatch):
     workloads.append(Workload("failing", "failing", "coreutils", True, "false"))
     monkeypatch.setattr(calibration, "WORKLOADS", workloads)
     monkeypatch.setattr(calibration, "SET_ASIDE", ("d",))
-    monkeypatch.setattr(calibration, "_QUICK", calibration._Effort(1, 2, 60, 0))
+    monkeypatch.setattr(calibration, "_QUICK", calibration.Effort(1, 2, 60, 0))
 
 
 def test_it_resumes_and_says_what_it_skipped():

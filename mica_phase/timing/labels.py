@@ -7,7 +7,7 @@ import numpy as np
 
 from ..columns import Floats, Integers
 from ..host import describe_host
-from ..store.measurement import CROWDED, Measurement
+from ..store.measurement import CROWDED, TOLERATED_UNLABELLED, Measurement, coverage_of
 from ..store.profile import Profile
 from .core_state import CROWDING_TOLERANCE
 from .layout import Layout
@@ -69,11 +69,10 @@ def combine(profile: Profile, layout: Layout, machine: str, source: Source, runs
             float(interval_seconds.sum()),
             profile.instructions / float((instructions / interval_ipc).sum()),
         )
-    elif layout.whole and instructions[~labelled].sum() <= 0.02 * profile.instructions:
+    elif layout.whole and instructions[~labelled].sum() <= TOLERATED_UNLABELLED * profile.instructions:
         whole_seconds = float(typical(np.array([run.totals.seconds for run in runs])))
         ipc = profile.instructions / float(typical(np.array([run.cycles for run in runs])))
 
-    intervals_in_segment = np.bincount(segment + 1)[segment + 1]
     spreads = np.append(spread(every_run), np.nan)[segment]
     usual_spread = float(np.median(spreads[labelled])) if repeats > 1 and labelled.any() else None
     system_seconds = float(np.median([run.totals.system_seconds for run in runs]))
@@ -97,7 +96,7 @@ def combine(profile: Profile, layout: Layout, machine: str, source: Source, runs
         source=source.name,
         seconds=whole_seconds,
         ipc=ipc,
-        coverage=float(instructions[labelled & (intervals_in_segment <= 2)].sum() / profile.instructions),
+        coverage=coverage_of(segment, instructions),
         system_seconds=system_seconds,
         spread=usual_spread,
         noise=noise(seconds[:, trusted]),

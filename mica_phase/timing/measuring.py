@@ -11,10 +11,10 @@ from ..host import default_machine_name
 from ..program import Command, Program, Redirection, describe_input_file, descriptor_of, find_program
 from ..progress import Progress, silent
 from ..store.assemble import digest
-from ..store.atomic import StrPath, check_output
+from ..store.atomic import StrPath
 from ..store.block_vectors import BlockVectors
 from ..store.measurement import CROWDED, Measurement, check_machine_name, store_measurement
-from ..store.profile import Profile, open_profile
+from ..store.profile import IMPORTED, Profile, open_to_measure
 from .core_state import CROWDING_TOLERANCE, wait_for_calm
 from .counters import CounterSource, why_no_counters
 from .labels import combine
@@ -48,13 +48,7 @@ def measure(
     Standard input is `stdin` if that is a regular file, or else the file that the profiled run read.
     """
     machine, source = check_measure_options(machine, repeats, source)
-    profile = open_profile(profile.path if isinstance(profile, Profile) else profile)
-    if machine in profile.measurements and not force:
-        raise MicaPhaseError(
-            f"{profile.path} already has a measurement from {machine}; "
-            f"name another --machine, or replace it with --force"
-        )
-    check_output(profile.path, force=True)
+    profile = open_to_measure(profile, machine, force)
     timing = Timing(profile, find_program(command, cwd, env), source, prepare, stdin, progress)
     for repeat in range(repeats):
         wait_for_calm(CROWDED / CROWDING_TOLERANCE, min(_LONGEST_WAIT, _WAIT_PER_SECOND * timing.last_seconds))
@@ -123,7 +117,7 @@ class Timing:
     def _run(self, probe: Probe, purpose: str) -> RunTotals:
         self._progress(f"measuring: {purpose}")
         if self._prepare:
-            _run_preparation(self._prepare, self._program)
+            run_preparation(self._prepare, self._program.folder, self._program.environment)
         try:
             with self._open_input() as stdin:
                 totals = run_natively(self._program, stdin, self._layout.target, probe)
@@ -146,8 +140,9 @@ class Timing:
 
 
 def _check_measurable(profile: Profile) -> None:
-    if profile.run["engine"] == "trace":
-        raise MicaPhaseError(f"{profile.path} was made from a trace, so there is no run to repeat; profile the program")
+    if profile.run["engine"] in ("trace", IMPORTED):
+        origin = "imported" if profile.run["engine"] == IMPORTED else "made from a trace"
+        raise MicaPhaseError(f"{profile.path} was {origin}, so there is no run to repeat; profile the program")
     if profile.run.get("stopped"):
         raise MicaPhaseError(f"{profile.path} has no end to compare a native run with; profile again without --stop")
     if not profile.complete:
@@ -196,11 +191,11 @@ def _input_to_replay(profile: Profile, stdin: Redirection) -> tuple[str, int]:
     return recorded["path"], recorded["offset"]
 
 
-def _run_preparation(command: str, program: Program) -> None:
+def run_preparation(command: str, folder: str, environment: Mapping[str, str]) -> None:
     # A pipe would be held open by any server that the command starts.
     with tempfile.TemporaryFile() as output:
         streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-        if status := subprocess.call(command, shell=True, cwd=program.folder, env=program.environment, **streams):
+        if status := subprocess.call(command, shell=True, cwd=folder, env=environment, **streams):
             output.seek(0)
             said = output.read().decode(errors="replace").strip().rpartition("\n")[2]
             raise MicaPhaseError(f"the --prepare command failed with status {status}: {said or command}")

@@ -1,0 +1,66 @@
+"""The two stages of a campaign. Timing starts only when all profiling has ended."""
+
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from dataclasses import asdict
+from pathlib import Path
+
+from ..errors import MicaPhaseError, reason
+from ..progress import Pacer, Progress
+from ..store.atomic import make_folder
+from .pools import Pool
+from .task import Effort, Task
+from .worker import Job, Problems
+
+_GLANCE = 0.2  # seconds
+
+
+def profile_all(pool: Pool, tasks: Sequence[Task], progress: Progress) -> dict[str, str]:
+    """Returns the problem of each task that failed."""
+    for folder in {task.folder for task in tasks}:
+        make_folder(Path(folder))
+    return _run(pool, [Job([task]) for task in tasks], "profiling", pool.at_once, progress)
+
+
+def time_all(
+    pool: Pool,
+    tasks: Sequence[Task],
+    machine: str | None,
+    source: str,
+    effort: Effort,
+    progress: Progress,
+    per_job: int | None = None,
+) -> dict[str, str]:
+    timing, size = (
+        {"machine": machine, "source": source, "effort": asdict(effort)},
+        per_job or len(tasks),
+    )
+    jobs = [Job(tasks[start : start + size], timing) for start in range(0, len(tasks), size or 1)]
+    return _run(pool, jobs, "timing", pool.at_once, progress)
+
+
+def _run(pool: Pool, jobs: list[Job], step: str, at_once: int | None, progress: Progress) -> dict[str, str]:
+    pacer, waiting, told = Pacer(step, len(jobs)), jobs[::-1], list[str]()
+    running: dict[Future[Problems], Job] = {}
+    problems: Problems = {}
+    while waiting or running:
+        done = len(jobs) - len(waiting) - len(running)
+        if waiting and len(running) < (at_once or len(jobs)):
+            progress(pacer.status(waiting[-1].tasks[0].name, done))
+            running[pool.submit(waiting[-1], told.append)] = waiting[-1]
+            waiting.pop()
+            continue
+        progress(
+            told[-1] if told and len(jobs) == 1 else pacer.status(next(iter(running.values())).tasks[0].name, done)
+        )
+        for future in wait(running, _GLANCE, FIRST_COMPLETED).done:
+            problems |= _outcome(future, running.pop(future))
+    return {name: problem for name, problem in problems.items() if problem}
+
+
+def _outcome(future: "Future[Problems]", job: Job) -> Problems:
+    try:
+        return future.result()
+    except (Exception, CancelledError) as error:  # a worker may fail in any way, and the others carry on
+        problem = str(error) if isinstance(error, MicaPhaseError) else f"its worker failed: {reason(error)}"
+        return dict.fromkeys((task.name for task in job.tasks), problem)

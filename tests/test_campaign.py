@@ -1,0 +1,157 @@
+"""Campaigns on this host, and on a real Dask scheduler on loopback."""
+
+import json
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+from test_commands import refusal, run
+
+import mica_phase
+from mica_phase.campaigns.worker import host_share
+
+
+def write_plan(folder, workloads, top=""):
+    tables = (
+        "[[workload]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in own.items()) for own in workloads
+    )
+    (path := folder / "workloads.toml").write_text(f'machine = "lab"\nrepeats = 1\n{top}\n' + "\n".join(tables))
+    return path
+
+
+def test_failures_stop_nothing_and_a_second_call_does_only_what_is_left(build, tmp_path):
+    program = str(build("stages.c", "-static"))
+    (tmp_path / "in.txt").write_text("b\na\n")
+    plan = write_plan(
+        tmp_path,
+        [
+            {"name": "needy", "command": "cat later.txt", "measure": False},
+            {"name": "good", "command": [program, 200, "m"], "family": "stages"},
+            {"name": "absent", "command": "no-such-program"},
+            {"name": "endless", "command": "sleep 600", "timeout": 2},
+            {"command": "sort", "stdin": "in.txt", "measure": False},
+        ],
+        'interval = "1M"',
+    )
+    result = run("campaign", plan, "--json", "-j", "2")
+    problems = {own["name"]: own["problem"] for own in json.loads(result.stdout)["workloads"]}
+    assert (result.returncode, problems["good"], problems["sort"]) == (1, None, None)
+    assert "later.txt" in problems["needy"]
+    assert "not found" in problems["absent"]
+    assert "timeout" in problems["endless"]
+    assert sorted(path.name for path in (tmp_path / "profiles").glob("*.h5")) == ["good.h5", "sort.h5"]
+    good = mica_phase.open_profile(tmp_path / "profiles" / "good.h5")
+    assert (good.settings.interval, list(good.measurements)) == (1_000_000, ["lab"])
+
+    before = good.path.read_bytes()
+    (tmp_path / "later.txt").touch()
+    plan.write_text(plan.read_text().replace("sleep 600", "true").replace('"sort"', '"sort -r"'))
+    results = {own.name: own for own in mica_phase.campaign(plan)}
+    assert (results["good"].reused, results["needy"].problem, good.path.read_bytes()) == (True, None, before)
+    assert "--force" in results["sort"].problem
+    assert mica_phase.campaign(plan, force=True)[-1].problem is None
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[[workload]\n", "not valid TOML"),
+        ("[workload]\ncommand = 'true'", "written as [[workload]]"),
+        ("[[workload]]\ncomand = 'true'", "nearest one is command"),
+        ("[[workload]]\ncommand = 'sort <x'", "no shell"),
+        ("[[workload]]\ncommand = 'true'\nname = '../x'", "cannot name a file"),
+        ("[[workload]]\ncommand = 'true'\n[[workload]]\ncommand = 'true'", "workload 2 is named 'true'"),
+        ("interval = 'often'\n[[workload]]\ncommand = 'true'", "whole number"),
+    ],
+)
+def test_a_mistake_in_the_file_is_named_before_any_work(tmp_path, text, message):
+    (tmp_path / "w.toml").write_text(text)
+    assert message in refusal("campaign", tmp_path / "w.toml")
+    assert [path.name for path in tmp_path.iterdir()] == ["w.toml"]
+
+
+def test_a_timed_job_waits_until_it_has_the_host(tmp_path):
+    order, never = [], threading.Event()
+
+    def timed():
+        with host_share(tmp_path, True, never):
+            order.append("timed")
+
+    with host_share(tmp_path, False, never), host_share(tmp_path, False, never):
+        (thread := threading.Thread(target=timed)).start()
+        thread.join(0.5)
+        order.append("profiled")
+    thread.join()
+    assert order == ["profiled", "timed"]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return value
+
+
+def test_a_dask_campaign_survives_a_killed_worker_with_the_counts_of_a_local_one(build, tmp_path):
+    # Before each run, `prepare` notes its worker, which is its job's parent, and how long it holds the host.
+    note = 'w=$(cut -d" " -f4 /proc/$PPID/stat); echo "begin $w" >> log; sleep 0.5; echo "end $w" >> log'
+    program, log = str(build("stages.c", "-static")), tmp_path / "log"
+    names = ("m", "d", "s", "md", "ds")
+    plan = write_plan(
+        tmp_path, [{"name": own, "command": [program, 100, own], "prepare": note} for own in names], 'interval = "1M"'
+    )
+    with ExitStack() as stack:
+
+        def start(module, *arguments):
+            command = [
+                sys.executable,
+                "-m",
+                f"distributed.cli.{module}",
+                "--host",
+                "127.0.0.1",
+                "--no-dashboard",
+                *arguments,
+            ]
+            process = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL)
+            stack.callback(process.wait)
+            stack.callback(process.kill)
+            return process
+
+        start(
+            "dask_scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", "scheduler.json"
+        )
+        wait_until(
+            lambda: (tmp_path / "scheduler.json").exists() and (tmp_path / "scheduler.json").read_text().endswith("}")
+        )
+        address = json.loads((tmp_path / "scheduler.json").read_text())["address"]
+        options = (
+            "--nthreads",
+            "1",
+            "--no-nanny",
+            "--dashboard-address",
+            "127.0.0.1:0",
+            "--local-directory",
+            str(tmp_path),
+        )
+        victim, survivor = (start("dask_worker", address, *options) for _ in range(2))
+        results = []
+        (
+            thread := threading.Thread(
+                target=lambda: results.extend(mica_phase.campaign(plan, scheduler=address)), daemon=True
+            )
+        ).start()
+        wait_until(lambda: log.exists() and f"begin {victim.pid}" in log.read_text())
+        victim.kill()
+        thread.join(200)
+    assert [(own.problem, own.machines) for own in results] == [(None, ("lab",))] * len(names)
+    assert log.read_text().count(f"begin {survivor.pid}") > 2 * len(names)
+
+    plan.write_text("measure = false\n" + plan.read_text())
+    for remote, local in zip(results, mica_phase.campaign(plan, output=tmp_path / "local"), strict=True):
+        counts = [mica_phase.open_profile(own.path).counts for own in (remote, local)]
+        assert all(np.array_equal(values, counts[1][name]) for name, values in counts[0].items())

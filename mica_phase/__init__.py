@@ -9,14 +9,19 @@ from typing import TYPE_CHECKING
 from .errors import MicaPhaseError
 
 if TYPE_CHECKING:
+    from .campaigns.campaign import WorkloadResult, campaign
     from .capture.run import profile
     from .capture.trace import profile_trace
     from .checkup import Check, doctor
-    from .exports import export
+    from .formats.attaching import attach
+    from .formats.exporting import export
+    from .formats.importing import import_profiles
+    from .formats.mica_config import read_mica_config
     from .insight.comparison import compare
     from .insight.phases import Phase, Phases, phases
     from .learn.calibration import calibrate
     from .learn.catalogue import Machine, machines
+    from .learn.estimators import IpcRegressor, PhaseClustering, training_data
     from .learn.evaluation import evaluate
     from .learn.training import train
     from .prediction import Prediction, predict
@@ -33,21 +38,27 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Check",
+    "IpcRegressor",
     "Machine",
     "Measurement",
     "MicaPhaseError",
     "Phase",
+    "PhaseClustering",
     "Phases",
     "Prediction",
     "Profile",
     "RankedMachine",
     "Ranking",
     "ScoredMachine",
+    "WorkloadResult",
+    "attach",
     "calibrate",
+    "campaign",
     "compare",
     "doctor",
     "evaluate",
     "export",
+    "import_profiles",
     "machines",
     "measure",
     "open_profile",
@@ -56,23 +67,30 @@ __all__ = [
     "profile",
     "profile_trace",
     "rank",
+    "read_mica_config",
     "report",
     "scored_machines",
     "show",
     "train",
     "train_scores",
+    "training_data",
 ]
 
 # Each name is imported on first use, so that a command loads only the libraries it needs.
 _MODULES = {
+    "campaigns.campaign": ["WorkloadResult", "campaign"],
     "capture.run": ["profile"],
     "capture.trace": ["profile_trace"],
     "checkup": ["Check", "doctor"],
-    "exports": ["export"],
+    "formats.attaching": ["attach"],
+    "formats.exporting": ["export"],
+    "formats.importing": ["import_profiles"],
+    "formats.mica_config": ["read_mica_config"],
     "insight.comparison": ["compare"],
     "insight.phases": ["Phase", "Phases", "phases"],
     "reporting.writing": ["report"],
     "learn.calibration": ["calibrate"],
+    "learn.estimators": ["IpcRegressor", "PhaseClustering", "training_data"],
     "learn.evaluation": ["evaluate"],
     "learn.catalogue": ["Machine", "machines"],
     "learn.training": ["train"],

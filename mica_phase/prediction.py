@@ -3,11 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .columns import Floats
 from .store.atomic import StrPath
 from .store.profile import Profile, open_profile
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -15,7 +18,7 @@ class Prediction:
     """Benchmark scores say nothing of cycles, so for a scored machine `ipc` is None and `interval_ipc` NaN."""
 
     machine: str
-    seconds: float | None  # CPU time, summed over all threads and processes; None only from a user's table of scores
+    seconds: float | None  # CPU time, summed over all threads and processes; None where no clock rate or time is known
     low: float | None  # the 90% range of `seconds`; None if the model's error is unknown
     high: float | None
     ipc: float | None
@@ -27,7 +30,15 @@ class Prediction:
     warnings: tuple[str, ...]
     interval_ipc: Floats
     basis: str = "the machine's own model"  # what the seconds rest on
+    ipc_range: tuple[float, float] | None = None  # 90%
+    baseline_ipc: float | None = None
     speed: float | None = None  # of a scored machine, where the median machine has 1
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each interval."""
+        import pandas as pd
+
+        return pd.DataFrame({"ipc": self.interval_ipc})
 
     def to_json(self) -> dict[str, Any]:
         """What `mica-phase predict --json` prints."""

@@ -10,12 +10,13 @@ from measured_programs import CLOCK, label, true_cpi
 
 import mica_phase
 from mica_phase import MicaPhaseError
-from mica_phase.learn import MODEL_NAMES, sealed_json
+from mica_phase.learn import MODEL_NAMES
 from mica_phase.learn.dataset import load_measured
 from mica_phase.learn.features import MEMORY
 from mica_phase.learn.models import BASELINES, MODELS, ConstantIpc
 from mica_phase.learn.models.forest import Forest
 from mica_phase.learn.scoring import Score, cross_validate, range_factor, score
+from mica_phase.store import sealed_json
 
 
 @pytest.fixture(scope="module")

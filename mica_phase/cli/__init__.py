@@ -2,28 +2,18 @@
 
 import signal
 import sys
+from importlib import import_module
 
 import click
 
 from .. import __version__
 from ..errors import MicaPhaseError, reason
-from . import (
-    calibrate,
-    compare,
-    doctor,
-    evaluate,
-    export,
-    machines,
-    measure,
-    phases,
-    predict,
-    profile,
-    rank,
-    report,
-    show,
-    train,
-)
 from .terminal import say
+
+_COMMANDS = (
+    *("profile", "measure", "attach", "campaign", "show", "export", "import_", "phases", "compare", "report"),
+    *("train", "calibrate", "evaluate", "predict", "rank", "machines", "doctor", "completion"),
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -38,23 +28,8 @@ def commands() -> None:
     """
 
 
-for _module in (
-    profile,
-    measure,
-    show,
-    export,
-    train,
-    calibrate,
-    evaluate,
-    predict,
-    rank,
-    machines,
-    phases,
-    compare,
-    report,
-    doctor,
-):
-    commands.add_command(_module.command)
+for _name in _COMMANDS:
+    commands.add_command(import_module(f"{__name__}.{_name}").command)
 
 
 def main() -> None:

@@ -4,22 +4,21 @@ import click
 
 import mica_phase as api
 
-from .machines import percent
-from .terminal import json_option, print_json, print_line, print_table, warn
+from .terminal import PATH, json_option, percent, print_json, print_line, print_table, warn
 
 _LARGEST_MATRIX = 12
 
 suite_option = click.option(
     "--suite",
     multiple=True,
-    type=click.Path(),
+    type=PATH,
     metavar="FOLDER|FILE",
     help="Profiles to compare with. Repeatable.  [default: the training suite]",
 )
 
 
 @click.command("compare")
-@click.argument("profiles", nargs=-1, type=click.Path())
+@click.argument("profiles", nargs=-1, type=PATH)
 @suite_option
 @click.option("--subset", type=int, metavar="K", help="Choose K programs to stand for all.")
 @click.option("--key", type=int, metavar="N", help="Search for the N characteristics that keep the distances best.")

@@ -5,13 +5,12 @@ import click
 import mica_phase as api
 
 from ..learn import MODEL_NAMES
-from .machines import percent
-from .terminal import json_option, print_json, print_line, print_table, quiet_option, status_line, warn
+from .terminal import PATH, json_option, percent, print_json, print_line, print_table, quiet_option, status_line, warn
 from .train import family_option
 
 
 @click.command("evaluate")
-@click.argument("profiles", nargs=-1)
+@click.argument("profiles", nargs=-1, type=PATH)
 @click.option("--machine", metavar="NAME", help="Whose measurements to predict.")
 @click.option("--model", "models", multiple=True, type=click.Choice(MODEL_NAMES), help="Only these.  [default: all]")
 @family_option

@@ -4,14 +4,19 @@ import click
 
 import mica_phase as api
 
-from .terminal import warn
+from .terminal import PATH, warn
 
 
 @click.command("export")
-@click.argument("profile")
+@click.argument("profile", type=PATH)
 @click.option("--format", type=click.Choice(["csv", "mica", "bbv"]), default="csv", show_default=True)
 @click.option(
-    "-o", "--output", default="-", metavar="PATH", help="A file, or for mica a folder.  [default: standard output]"
+    "-o",
+    "--output",
+    default="-",
+    type=PATH,
+    metavar="PATH",
+    help="A file, or for mica a folder.  [default: standard output]",
 )
 @click.option("--force", is_flag=True, help="Replace existing files.")
 def command(profile: str, format: str, output: str, force: bool) -> None:

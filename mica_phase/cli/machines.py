@@ -4,11 +4,7 @@ import click
 
 import mica_phase as api
 
-from .terminal import json_option, print_json, print_line, print_table, warn
-
-
-def percent(fraction: float | None) -> str:
-    return "-" if fraction is None else f"{fraction:.1%}"
+from .terminal import json_option, percent, print_json, print_line, print_table, warn
 
 
 def print_machines(machines: "list[api.Machine]") -> None:

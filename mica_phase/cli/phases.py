@@ -7,11 +7,11 @@ import mica_phase as api
 
 from ..insight import BASES
 from ..units import format_count, plural
-from .terminal import json_option, phase_symbol, phase_timeline, print_json, print_line, print_table, warn
+from .terminal import PATH, json_option, phase_symbol, phase_timeline, print_json, print_line, print_table, warn
 
 
 @click.command("phases")
-@click.argument("profile", type=click.Path())
+@click.argument("profile", type=PATH)
 @click.option(
     "--by", type=click.Choice(BASES), default="both", show_default=True, help="What intervals are compared by."
 )
@@ -19,12 +19,10 @@ from .terminal import json_option, phase_symbol, phase_timeline, print_json, pri
 @click.option(
     "--max-count", type=int, metavar="K", help="The most to choose.  [default: a tenth of the intervals; 4 to 30]"
 )
-@click.option(
-    "-o", "--simpoints", type=click.Path(), metavar="PREFIX", help="Write PREFIX.simpoints and PREFIX.weights."
-)
+@click.option("-o", "--simpoints", type=PATH, metavar="PREFIX", help="Write PREFIX.simpoints and PREFIX.weights.")
 @click.option(
     "--ipc",
-    type=click.Path(),
+    type=PATH,
     metavar="FILE|LIST",
     help="The representatives' IPC, as from a simulator: a table with interval and ipc, or 1.2,0.8,... by phase.",
 )
@@ -63,7 +61,11 @@ def _listed(text: str) -> list[float] | None:
 
 
 def _rows(phase: "api.Phase") -> list[tuple[str, str]]:
-    thread = f" of process {phase.process}, thread {phase.thread}" if phase.process or phase.thread else ""
+    thread = (
+        f" (process {phase.process}, thread {phase.thread}, its interval {phase.interval})"
+        if phase.process or phase.thread
+        else ""
+    )
     rows = [
         (
             "representative",

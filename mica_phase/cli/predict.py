@@ -3,18 +3,20 @@ import click
 import mica_phase as api
 
 from ..units import format_seconds
+from .completion import machine_names
 from .rank import table_option
-from .terminal import json_option, print_json, print_line, print_table, timeline, warn
+from .terminal import PATH, json_option, print_json, print_line, print_table, timeline, warn
 
 
 @click.command("predict")
-@click.argument("profile")
+@click.argument("profile", type=PATH)
 @click.option(
     "--machine",
     "machines",
     multiple=True,
     required=True,
     metavar="NAME|FILE",
+    shell_complete=machine_names,
     help="A name from `mica-phase machines`; an instance, family or CPU; or a model file. Give several to compare.",
 )
 @click.option("--no-correction", is_flag=True, help="Ignore the profile's measurements from other machines.")
@@ -52,6 +54,11 @@ def _column(prediction: "api.Prediction") -> dict[str, str]:
         column["90% range"] = f"{format_seconds(prediction.low)} to {format_seconds(prediction.high)}"
     if prediction.ipc:
         column["IPC"] = f"{prediction.ipc:.2f}"
+    if prediction.seconds is None and prediction.baseline_ipc:
+        column["90% range"] = (
+            "IPC {:.2f} to {:.2f}".format(*prediction.ipc_range) if prediction.ipc_range else "unknown"
+        )
+        column["constant IPC (baseline)"] = f"{prediction.baseline_ipc:.2f}"
     if prediction.speed:
         column["speed (median machine: 1)"] = f"{prediction.speed:.2f}"
     if prediction.baseline_seconds:

@@ -9,15 +9,15 @@ import mica_phase as api
 from ..settings import ANALYSES, DEFINITIONS
 from ..units import format_count, plural
 from .measure import describe, machine_option, prepare_option, repeats_option, source_option
-from .terminal import print_json, quiet_option, say, status_line, warn
+from .terminal import PATH, print_json, quiet_option, say, status_line, warn
 
 _TIMING_OPTIONS = ("machine", "repeats", "prepare", "source")
-_PROGRAM_OPTIONS = ("engine", "stop", "regions", "sample")
+_PROGRAM_OPTIONS = ("engine", "stop", "regions", "sample", "groups", "append_pid")
 
 
 @click.command("profile", context_settings={"allow_interspersed_args": False})
-@click.argument("program", nargs=-1, metavar="-- PROGRAM [ARGS]...")
-@click.option("-o", "--output", metavar="FILE", help="The profile to write.  [default: PROGRAM.h5]")
+@click.argument("program", nargs=-1, type=PATH, metavar="-- PROGRAM [ARGS]...")
+@click.option("-o", "--output", type=PATH, metavar="FILE", help="The profile to write.  [default: PROGRAM.h5]")
 @click.option("--interval", default="10M", show_default=True, metavar="N|full", help="Instructions per row.")
 @click.option("--measure", is_flag=True, help="Then run the program natively, to measure its IPC here.")
 @machine_option
@@ -25,11 +25,15 @@ _PROGRAM_OPTIONS = ("engine", "stop", "regions", "sample")
 @prepare_option
 @source_option
 @click.option("--engine", type=click.Choice(["valgrind", "pin"]), default="valgrind", show_default=True)
-@click.option("--trace", metavar="FILE", help="Read a text trace instead of running a program.")
+@click.option("--trace", type=PATH, metavar="FILE", help="Read a text trace instead of running a program.")
 @click.option(
     "--analyses", metavar="LIST", help=f"Any of {', '.join(ANALYSES)}; characteristics; or key.  [default: all]"
 )
 @click.option("--definitions", type=click.Choice(DEFINITIONS), default="default", help="mica: MICA 1.0's arithmetic.")
+@click.option("--config", type=PATH, metavar="FILE", help="Take options from MICA's mica.conf.")
+@click.option(
+    "--groups", type=PATH, metavar="FILE|mica", help="Also count these groups of instructions, in MICA's format."
+)
 @click.option("--skip", default="0", metavar="N", help="Leave out the first N instructions.")
 @click.option("--limit", metavar="N", help="Analyse at most N instructions.")
 @click.option("--stop", is_flag=True, help="End the program at the limit.")
@@ -45,6 +49,7 @@ def command(
     program: tuple[str, ...],
     output: str | None,
     trace: str | None,
+    config: str | None,
     measure: bool,
     quiet: bool,
     as_json: bool,
@@ -55,6 +60,8 @@ def command(
     The program keeps its standard input, output and error, and its exit status becomes ours.
     """
     _check_combination(program, trace, measure)
+    if config:
+        options |= {name: value for name, value in api.read_mica_config(config).items() if not _given(name)}
     timing = {name: options.pop(name) for name in _TIMING_OPTIONS}
     output = output or f"{os.path.basename(trace or program[0]).partition('.')[0] or 'profile'}.h5"
     if measure:
@@ -68,7 +75,7 @@ def command(
         else:
             result = api.profile(program, output, progress=progress, **options)
     if not quiet:
-        say(f"wrote {output}: {format_count(result.instructions)} instructions in {plural(len(result), 'interval')}")
+        say(written(result))
     warn(result.warnings)
     if measure:
         _measure(output, program, timing, quiet)
@@ -77,16 +84,23 @@ def command(
     return result.exit_status or 0
 
 
-def _check_combination(program: tuple[str, ...], trace: str | None, measure: bool) -> None:
-    def given(*names: str) -> list[str]:
-        context = click.get_current_context()
-        return [name for name in names if context.get_parameter_source(name) is ParameterSource.COMMANDLINE]
+def written(profile: "api.Profile") -> str:
+    return (
+        f"wrote {profile.path}: {format_count(profile.instructions)} instructions in {plural(len(profile), 'interval')}"
+    )
 
+
+def _given(*names: str) -> list[str]:
+    context = click.get_current_context()
+    return [name for name in names if context.get_parameter_source(name) is ParameterSource.COMMANDLINE]
+
+
+def _check_combination(program: tuple[str, ...], trace: str | None, measure: bool) -> None:
     if bool(program) == bool(trace):
         raise click.UsageError("Give either a program, after --, or a --trace.")
-    if trace and (names := given("measure", *_PROGRAM_OPTIONS)):
+    if trace and (names := _given("measure", *_PROGRAM_OPTIONS)):
         raise click.UsageError(f"--{names[0]} needs a program, not a --trace.")
-    if not measure and (names := given(*_TIMING_OPTIONS)):
+    if not measure and (names := _given(*_TIMING_OPTIONS)):
         raise click.UsageError(f"--{names[0]} applies only with --measure.")
 
 

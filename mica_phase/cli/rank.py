@@ -4,7 +4,7 @@ import click
 
 import mica_phase as api
 
-from .terminal import json_option, print_json, print_line, print_table, warn
+from .terminal import PATH, json_option, print_json, print_line, print_table, warn
 
 table_option = click.option(
     "--table", metavar="NAME|FILE", help="A model of your own scores, from `mica-phase train --scores`."
@@ -12,11 +12,13 @@ table_option = click.option(
 
 
 @click.command("rank")
-@click.argument("profile")
+@click.argument("profile", type=PATH)
 @click.option("--vendor", multiple=True, metavar="NAME", help="Only this vendor's machines, such as aws. Repeatable.")
 @click.option("--architecture", "--arch", "architecture", metavar="x86_64|arm64")
 @click.option("--pattern", "--match", "pattern", default="", help="Part of a name, instance or CPU; may hold * and ?.")
-@click.option("--prices", metavar="FILE", help="A table of instance and price per hour: rank by the cost of one run.")
+@click.option(
+    "--prices", type=PATH, metavar="FILE", help="A table of instance and price per hour: rank by the cost of one run."
+)
 @table_option
 @click.option("--top", type=click.IntRange(0), help="How many to list; 0 is all.  [default: 20, and all as JSON]")
 @json_option

@@ -6,7 +6,7 @@ import mica_phase as api
 
 from ..units import format_count, plural
 from .measure import describe
-from .terminal import json_option, phase_timeline, print_json, print_line, print_table, timeline, warn
+from .terminal import PATH, json_option, phase_timeline, print_json, print_line, print_table, timeline, warn
 
 _HEADLINES = (
     *("mix_load", "mix_store", "mix_control", "mix_integer", "mix_float", "mix_vector"),
@@ -23,7 +23,7 @@ def _number(value: float) -> str:
 
 
 @click.command("show")
-@click.argument("profile")
+@click.argument("profile", type=PATH)
 @click.option("--all", "everything", is_flag=True, help="List every characteristic, with its meaning.")
 @json_option
 def command(profile: str, everything: bool, as_json: bool) -> None:

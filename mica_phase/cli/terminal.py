@@ -13,6 +13,7 @@ import click
 
 from ..progress import Progress, silent
 
+PATH = click.Path(readable=False)  # it only makes shells complete file names; the commands do the checking
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 quiet_option = click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
 
@@ -25,6 +26,10 @@ _REDRAW_SECONDS, _LOG_SECONDS = 0.2, 10
 def plain(text: object) -> str:
     """A name from a file or a command line must not steer the terminal, or break a one-line message."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+
+
+def percent(fraction: float | None) -> str:
+    return "-" if fraction is None else f"{fraction:.1%}"
 
 
 def say(message: str) -> None:
@@ -95,7 +100,8 @@ def phase_timeline(labels: Any) -> str:
 
     steps = _timeline_steps(len(labels))
     return "".join(
-        _PHASES[min(np.bincount(labels[steps == step]).argmax(), len(_PHASES) - 1)] for step in range(steps[-1] + 1)
+        _PHASES[min(int(np.bincount(labels[steps == step]).argmax()), len(_PHASES) - 1)]
+        for step in range(steps[-1] + 1)
     )
 
 

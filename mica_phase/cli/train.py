@@ -6,8 +6,8 @@ import click
 import mica_phase as api
 
 from .. import learn, scores
-from .machines import percent, print_machines
-from .terminal import json_option, print_json, print_line, print_table, quiet_option, status_line, warn
+from .machines import print_machines
+from .terminal import PATH, json_option, percent, print_json, print_line, print_table, quiet_option, status_line, warn
 
 
 def _parse_families(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -54,22 +54,26 @@ def _print_scored(card: dict[str, Any], as_json: bool) -> None:
 
 
 @click.command("train")
-@click.argument("profiles", nargs=-1)
+@click.argument("profiles", nargs=-1, type=PATH)
 @click.option(
     "--machine",
     metavar="NAME",
     help="Whose measurements to learn, or with --scores the model's name.  [default: the only one; the table's name]",
 )
-@click.option("--scores", "table", metavar="FILE", help="Learn many machines from this table of benchmark scores.")
+@click.option(
+    "--scores", "table", type=PATH, metavar="FILE", help="Learn many machines from this table of benchmark scores."
+)
 @click.option("--values", type=click.Choice(["times", "rates"]), help="What the scores are, if the table does not say.")
-@click.option("--facts", metavar="FILE", help="A table of the scored machines' vendor, instance, cpu and architecture.")
+@click.option(
+    "--facts", type=PATH, metavar="FILE", help="A table of the scored machines' vendor, instance, cpu and architecture."
+)
 @click.option(
     "--model",
     type=click.Choice(list(dict.fromkeys((*learn.MODEL_NAMES, *scores.MODEL_NAMES)))),
     help=f"[default: {learn.DEFAULT_MODEL}; with --scores, {scores.DEFAULT_MODEL}]",
 )
 @family_option
-@click.option("-o", "--output", metavar="FILE", help="Write the model here instead of among your models.")
+@click.option("-o", "--output", type=PATH, metavar="FILE", help="Write the model here instead of among your models.")
 @click.option("--force", is_flag=True, help="Replace an existing model.")
 @quiet_option
 @json_option

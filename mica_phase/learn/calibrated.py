@@ -33,7 +33,8 @@ def predict_calibrated(profile: Profile, name: str, model: MachineModel, correct
         raise MicaPhaseError(f"the model of {name} is damaged: it predicts impossible speeds; train it again")
 
     cycles = cpi * instructions
-    seconds = float(cycles.sum() / model.cycles_per_second)
+    has_clock, ipc = model.card.get("has_clock", True), float(profile.instructions / cycles.sum())
+    seconds = float(cycles.sum() / model.cycles_per_second) if has_clock else None
     unfamiliar = float(cycles[model.territory.is_outside(features)].sum() / cycles.sum())
     # Nothing has measured the error out there; twice the usual one is a guess, and the warning says so.
     factor = model.range_factor and model.range_factor ** (1 + unfamiliar)
@@ -41,10 +42,12 @@ def predict_calibrated(profile: Profile, name: str, model: MachineModel, correct
     return Prediction(
         machine=name,
         seconds=seconds,
-        low=factor and seconds / factor,
-        high=factor and seconds * factor,
-        ipc=float(profile.instructions / cycles.sum()),
-        baseline_seconds=profile.instructions * model.baseline.cpi / model.cycles_per_second,
+        low=factor and seconds and seconds / factor,
+        high=factor and seconds and seconds * factor,
+        ipc=ipc,
+        ipc_range=(ipc / factor, ipc * factor) if factor else None,
+        baseline_ipc=1 / model.baseline.cpi,
+        baseline_seconds=seconds and profile.instructions * model.baseline.cpi / model.cycles_per_second,
         measured_seconds=measurement.seconds if measurement else None,
         causes=model.stack.causes(features, cycles),
         unfamiliar_share=unfamiliar,
@@ -90,5 +93,7 @@ def _warnings(profile: Profile, model: MachineModel, unfamiliar: float, correcte
         )
     if family_of(profile) in model.card["families"]:
         yield "the model was trained on this program or a relative of it, so this is no test of the model"
+    if not model.card.get("has_clock", True):
+        yield "the machine's clock rate is unknown, so there are no seconds; `attach --clock` gives it one"
     if model.range_factor is None:
         yield "the model's error is unknown: it was trained on fewer than three families of programs"

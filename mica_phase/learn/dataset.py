@@ -12,11 +12,10 @@ import numpy as np
 from ..columns import Floats, Integers
 from ..errors import MicaPhaseError
 from ..settings import Settings
-from ..store.atomic import StrPath
 from ..store.measurement import CROWDED, Measurement
-from ..store.profile import Profile, open_profiles
+from ..store.profile import Profile, Profiles, open_profiles
 from ..units import plural
-from .features import X87, available_features, feature_matrix
+from .features import feature_matrix, trainable_features
 
 LEAST_PROGRAMS = 3
 REAL, SYNTHETIC, SET_ASIDE = "real", "synthetic", "set aside"
@@ -142,11 +141,10 @@ class Measured:
     settings: Settings
     host: Mapping[str, Any]
     warnings: list[str]
+    has_clock: bool  # if not, the dataset's seconds are billions of cycles
 
 
-def load_measured(
-    paths: Iterable[StrPath | Profile], machine: str | None, families: Mapping[str, str] | None = None
-) -> Measured:
+def load_measured(paths: Profiles, machine: str | None, families: Mapping[str, str] | None = None) -> Measured:
     profiles = open_profiles(paths)
     machine = _choose_machine(profiles, machine)
     warnings = [
@@ -163,9 +161,8 @@ def load_measured(
             f"or run `mica-phase calibrate`"
         )
     _check_alike(profiles, machine)
-    offered = [set(available_features(profile)) for profile in profiles]
-    names = tuple(name for name in available_features(profiles[0]) if all(name in own for own in offered))
-    names = tuple(name for name in names if name != X87.name)
+    offered = [set(trainable_features(profile)) for profile in profiles]
+    names = tuple(name for name in trainable_features(profiles[0]) if all(name in own for own in offered))
     if not names:
         raise MicaPhaseError("the profiles have no usable analysis in common; profile them again with all analyses")
     warnings += _doubts(profiles, machine)
@@ -173,6 +170,12 @@ def load_measured(
     named = {os.path.realpath(path): family for path, family in (families or {}).items()}
     if unknown := named.keys() - {os.path.realpath(profile.path) for profile in profiles}:
         raise MicaPhaseError(f"--family names {min(unknown)}, which is not among the measured profiles")
+    has_clock = all(profile.measurements[machine].clock_hz for profile in profiles)
+    if not has_clock:
+        warnings.append(
+            f"{machine} has cycles but no clock rate, so its model gives IPC but no seconds; "
+            "`attach --clock` gives it one"
+        )
     examples = [
         Example(
             profile.path.stem,
@@ -180,7 +183,7 @@ def load_measured(
             profile.run.get("suite", {}).get("role", REAL),
             feature_matrix(profile, names),
             profile.intervals["instructions"],
-            profile.measurements[machine],
+            profile.measurements[machine] if has_clock else _at_one_gigahertz(profile, machine),
         )
         for profile in profiles
     ]
@@ -188,8 +191,14 @@ def load_measured(
     examples = [replace(example, role=SET_ASIDE) if example.family in aside else example for example in examples]
     first = profiles[0]
     return Measured(
-        machine, Dataset(names, tuple(examples)), first.settings, first.measurements[machine].host, warnings
+        machine, Dataset(names, tuple(examples)), first.settings, first.measurements[machine].host, warnings, has_clock
     )
+
+
+def _at_one_gigahertz(profile: Profile, machine: str) -> Measurement:
+    own = profile.measurements[machine]
+    seconds = profile.intervals["instructions"] / own.interval_ipc / 1e9
+    return replace(own, interval_seconds=seconds, seconds=own.ipc and profile.instructions / own.ipc / 1e9)
 
 
 def _doubts(profiles: Sequence[Profile], machine: str) -> Iterator[str]:
@@ -228,7 +237,7 @@ def _check_alike(profiles: Sequence[Profile], machine: str) -> None:
                 f"{profile.path} cannot be used with {profiles[0].path}: it has {difference}; profile it again"
             )
         own, first = profile.measurements[machine], profiles[0].measurements[machine]
-        if own.source != first.source:
+        if own.source != first.source and "markers" in (own.source, first.source):
             raise MicaPhaseError(
                 f"{profile.path} was measured with {own.source} and {profiles[0].path} with {first.source}, "
                 "which count different cycles; measure one again with --source"

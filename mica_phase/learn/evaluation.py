@@ -74,6 +74,7 @@ def evaluate(
     return {
         "machine": measured.machine,
         "default": DEFAULT_MODEL,
+        "seconds_are_gigacycles": not measured.has_clock,
         "models": results,
         "programs": list(programs.values()),
         "families": len(data.families),

@@ -111,6 +111,11 @@ X87 = Feature("mix_x87", ("itypes",), lambda values: values.get("mix_x87", 0 * v
 FEATURES = {feature.name: feature for feature in (*_classic(), *_stalls(), X87)}
 
 
+def cause_of(name: str) -> str | None:
+    """An estimator may also be given columns that are not ours."""
+    return FEATURES[name].cause if name in FEATURES else None
+
+
 def _values(profile: Profile) -> Values:
     """Where a characteristic and a raw count have one name, the characteristic is meant."""
     return {**profile.counts, **profile.characteristics}  # type: ignore[dict-item]
@@ -126,6 +131,10 @@ def available_features(profile: Profile) -> list[str]:
             continue
         names.append(feature.name)
     return names
+
+
+def trainable_features(profile: Profile) -> list[str]:
+    return [name for name in available_features(profile) if name != X87.name]
 
 
 def feature_matrix(profile: Profile, names: Sequence[str]) -> Floats:

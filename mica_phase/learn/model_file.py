@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from ..settings import Settings
+from ..store.json_arrays import array_of
+from ..store.sealed_json import newer_version, read_sealed, write_sealed
 from .features import FEATURES
 from .models import MODELS, ConstantIpc, CpiStack, Model
-from .sealed_json import newer_version, read_sealed, write_sealed
 from .space import Territory
-from .tables import array_of
 
 FORMAT = "mica-phase model"
 FORMAT_VERSION = 1
@@ -49,10 +49,16 @@ def read_model(path: Path) -> MachineModel:
     return read_sealed(path, FORMAT, FORMAT_VERSION, remedy, partial(_parse, path))
 
 
+def feature_names(document: Mapping[str, Any]) -> tuple[str, ...]:
+    if not 0 < len(names := tuple(document["features"])) == len(set(names)):
+        raise ValueError("its list of features is impossible")
+    return names
+
+
 def _parse(path: Path, document: Mapping[str, Any]) -> MachineModel:
     if document["kind"] not in MODELS or not FEATURES.keys() >= set(document["features"]):
         raise newer_version(path)
-    names = tuple(document["features"])
+    names = feature_names(document)
     card = document["card"]
     _ = (
         card["machine"],

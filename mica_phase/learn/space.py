@@ -6,16 +6,15 @@ from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..columns import Floats, Integers
-from ..distances import nearest
+from ..columns import Floats, Integers, Mask
+from ..distances import nearest, weighted_quantile
+from ..store.json_arrays import array_of
 from .dataset import REAL, Dataset, Example
-from .tables import array_of
 
 
 @dataclass(frozen=True)
-class Phases:
+class TrainingPhases:
     features: Floats
     log_cpi: Floats
     weights: Floats  # they sum to 1
@@ -36,7 +35,7 @@ def _phase_labels(example: Example, most: int) -> Integers:
     return np.unique(labels, return_inverse=True)[1]
 
 
-def find_phases(data: Dataset, per_program: int) -> Phases:
+def training_phases(data: Dataset, per_program: int) -> TrainingPhases:
     """A sweep of kernels has many more behaviours than a program, so it always keeps its phases."""
     labels = []
     owners: list[Example] = []
@@ -50,7 +49,7 @@ def find_phases(data: Dataset, per_program: int) -> Phases:
     def means(values: Floats) -> Floats:
         return np.bincount(phase, values * data.segment_weights) / weights
 
-    return Phases(
+    return TrainingPhases(
         np.column_stack([means(column) for column in data.segment_features.T]),
         np.log(means(data.segment_cpi)),
         weights,
@@ -59,7 +58,7 @@ def find_phases(data: Dataset, per_program: int) -> Phases:
     )
 
 
-def standardiser(phases: Phases) -> tuple[Floats, Floats]:
+def standardiser(phases: TrainingPhases) -> tuple[Floats, Floats]:
     """The centre and scale of the features' square roots."""
     roots = np.sqrt(phases.features)
     centre = phases.weights @ roots
@@ -78,17 +77,15 @@ class Territory:
     @classmethod
     def of(cls, data: Dataset) -> Self:
         """The reach is the distance within which 95% of a training family lies of the other families."""
-        phases = find_phases(data, 6)
+        phases = training_phases(data, 6)
         centre, scale = standardiser(phases)
         points = (np.sqrt(phases.features) - centre) / scale
         distances = nearest(points, points, 1, phases.family[:, None] == phases.family)[0][:, 0]
-        order = np.argsort(distances)
-        shares = np.cumsum(phases.real_weights[order])
         # With few families the distances between them say little, so a standard deviation or two is the most.
-        reach = min(distances[order][np.searchsorted(shares, 0.95 * shares[-1])], 1.5 * np.sqrt(len(centre)))
+        reach = min(weighted_quantile(distances, phases.real_weights, 0.95), 1.5 * np.sqrt(len(centre)))
         return cls(centre, scale, points, float(reach))
 
-    def is_outside(self, features: Floats) -> NDArray[np.bool_]:
+    def is_outside(self, features: Floats) -> Mask:
         return nearest((np.sqrt(features) - self.centre) / self.scale, self.points, 1)[0][:, 0] > self.reach
 
     def to_json(self) -> dict[str, Any]:

@@ -107,6 +107,7 @@ def _fit(measured: Measured, kind: str, probes: Mapping[str, float], progress: P
         "errors": errors,
         **describe_labels(training.with_role(REAL).examples),
         "probes": dict(probes),
+        "has_clock": measured.has_clock,
         "warnings": warnings,
     }
     return MachineModel(

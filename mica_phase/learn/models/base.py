@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from ...columns import Floats, Integers
+from ...store.json_arrays import array_of
 from ..dataset import REAL, Dataset
-from ..tables import array_of
 
 INNER_FOLDS = 4
 

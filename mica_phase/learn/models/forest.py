@@ -11,6 +11,7 @@ import numpy as np
 from ...columns import Floats
 
 MOST_LEAVES = 16
+_MOST_TREES, _REMEMBERED_BYTES = 5000, 1 << 29
 
 
 class _Split(NamedTuple):
@@ -27,6 +28,8 @@ for _bit in range(1, MOST_LEAVES):
 
 class Forest:
     def __init__(self, text: str, feature_count: int) -> None:
+        if text.count("\nTree=") > _MOST_TREES:
+            raise ValueError("it has too many trees")
         self.text = text
         self._trees = [
             _parse_tree(part, feature_count) for part in text.partition("end of trees")[0].split("\nTree=")[1:]
@@ -37,6 +40,8 @@ class Forest:
         total = np.zeros(len(features))
         goes_right: dict[tuple[int, float], np.ndarray] = {}
         for splits, values in self._trees:
+            if len(goes_right) * len(features) > _REMEMBERED_BYTES:
+                goes_right.clear()
             ruled_out = np.zeros(len(features), np.uint16)
             for feature, threshold, left_leaves in splits:
                 if (feature, threshold) not in goes_right:

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from ...columns import Floats, Integers
+from ...store.json_arrays import array_of
 from ..dataset import Dataset
-from ..features import BRANCHES, CAUSES, CORE, FEATURES, MEMORY, MIXED
-from ..tables import array_of
+from ..features import BRANCHES, CAUSES, CORE, MEMORY, MIXED, cause_of
 from .base import INNER_FOLDS, ConstantIpc, Model, segment_loss
 
 _PENALTIES = (0.03, 0.003, 0.3)  # the first is used when there are too few families to choose
@@ -67,7 +67,7 @@ class CpiStack(Model):
         """Gauss-Newton on log errors. With few families the costs stay near those of the medium reference core."""
         from scipy.optimize import nnls
 
-        terms = np.flatnonzero([FEATURES[name].cause is not None for name in data.feature_names])
+        terms = np.flatnonzero([cause_of(name) is not None for name in data.feature_names])
         names = ["base", *(data.feature_names[term] for term in terms)]
         measured, weights = data.segment_cpi, data.segment_weights
         usual_cpi = ConstantIpc.fit(data).cpi
@@ -104,7 +104,7 @@ class CpiStack(Model):
         columns = dict(zip(self.feature_names, features.T, strict=True))
         mixed = np.zeros(len(features))
         for name, cost in zip(self.feature_names, self.costs, strict=True):
-            if (cause := FEATURES[name].cause) == MIXED:
+            if (cause := cause_of(name)) == MIXED:
                 mixed += cost * columns[name]
             elif cause:
                 totals[cause] += cost * columns[name] @ weights

@@ -8,9 +8,9 @@ import numpy as np
 
 from ...columns import Floats, Integers
 from ...distances import nearest
+from ...store.json_arrays import array_of, rounded
 from ..dataset import Dataset
-from ..space import Phases, find_phases, standardiser
-from ..tables import array_of, rounded
+from ..space import TrainingPhases, standardiser, training_phases
 from .base import Model
 
 _NEIGHBOURS = (3, 1, 6, 12)
@@ -24,7 +24,7 @@ def _average(distances: Floats, log_cpi: Floats) -> Floats:
     return result
 
 
-def _unseen_family_error(points: Floats, phases: Phases, count: int) -> float:
+def _unseen_family_error(points: Floats, phases: TrainingPhases, count: int) -> float:
     distances, indexes = nearest(points, points, count, phases.family[:, None] == phases.family)
     return float(abs(_average(distances, phases.log_cpi[indexes]) - phases.log_cpi) @ phases.real_weights)
 
@@ -43,7 +43,7 @@ class Neighbours(Model):
 
     @classmethod
     def fit(cls, data: Dataset) -> Self:
-        phases = find_phases(data, cls.PHASES_PER_PROGRAM)
+        phases = training_phases(data, cls.PHASES_PER_PROGRAM)
         centre, scale = standardiser(phases)
         normalised = (np.sqrt(phases.features) - centre) / scale
         reshaping = cls._reshape_space(normalised, phases)
@@ -52,7 +52,7 @@ class Neighbours(Model):
         return cls(centre, reshaping / scale[:, None], points, phases.log_cpi, count)
 
     @staticmethod
-    def _reshape_space(normalised: Floats, phases: Phases) -> Floats:
+    def _reshape_space(normalised: Floats, phases: TrainingPhases) -> Floats:
         return np.eye(normalised.shape[1])
 
     def predict(self, features: Floats, instructions: Integers) -> Floats:
@@ -75,7 +75,7 @@ class PcaNeighbours(Neighbours):
     """Principal components, each normalised, so that correlated characteristics count once."""
 
     @staticmethod
-    def _reshape_space(normalised: Floats, phases: Phases) -> Floats:
+    def _reshape_space(normalised: Floats, phases: TrainingPhases) -> Floats:
         _, singular, components = np.linalg.svd(normalised * np.sqrt(phases.weights)[:, None], full_matrices=False)
         singular = np.maximum(singular, 1e-9)
         kept = 1 + int(np.searchsorted(np.cumsum(singular**2), _KEPT_VARIANCE * (singular**2).sum()))
@@ -87,7 +87,7 @@ class GeneticNeighbours(Neighbours):
     """A genetic algorithm weights the characteristics by how well they then predict unseen families."""
 
     @staticmethod
-    def _reshape_space(normalised: Floats, phases: Phases) -> Floats:
+    def _reshape_space(normalised: Floats, phases: TrainingPhases) -> Floats:
         random = np.random.default_rng(2006)
         shape = (_POPULATION, normalised.shape[1])
 

@@ -10,7 +10,7 @@ import numpy as np
 from ...columns import Floats, Integers
 from ...errors import MicaPhaseError, reason
 from ..dataset import Dataset
-from ..features import FEATURES
+from ..features import cause_of
 from .base import INNER_FOLDS, ConstantIpc, Model, segment_loss
 from .forest import Forest
 from .linear import CpiStack, robust_weights
@@ -70,7 +70,7 @@ def _train_booster(data: Dataset, start: Model, rounds: int, monotone: bool) -> 
         return None
     parameters = _PARAMETERS | {"objective": objective, "min_sum_hessian_in_leaf": _LEAST_LEAF_SHARE * len(features)}
     if monotone:
-        parameters["monotone_constraints"] = [int(FEATURES[name].cause is not None) for name in data.feature_names]
+        parameters["monotone_constraints"] = [int(cause_of(name) is not None) for name in data.feature_names]
     table = lightgbm.Dataset(features, np.zeros(len(features)), feature_name=list(data.feature_names))
     return lightgbm.train(parameters, table, rounds)
 

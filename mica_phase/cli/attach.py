@@ -1,0 +1,24 @@
+from typing import Any
+
+import click
+
+import mica_phase as api
+
+from ..formats import IPC_FORMATS
+from .measure import print_measurement
+from .terminal import PATH, json_option
+
+
+@click.command("attach")
+@click.argument("profile", type=PATH)
+@click.argument("file", type=PATH)
+@click.option("--machine", required=True, metavar="NAME", help="A name for the machine or the simulated design.")
+@click.option("--format", type=click.Choice(["auto", *IPC_FORMATS]), default="auto", help="[default: detected]")
+@click.option("--cpu", metavar="NAME", help="Which of a simulator's CPUs ran the program.")
+@click.option("--clock", metavar="RATE", help="Such as 3.2GHz: gives seconds where the file has only cycles.")
+@click.option("--tolerance", default=0.02, show_default=True, help="The share by which the run's length may differ.")
+@click.option("--force", is_flag=True, help="Replace this machine's earlier measurement.")
+@json_option
+def command(profile: str, file: str, as_json: bool, **options: Any) -> None:
+    """Add IPC from perf, gem5, ChampSim or a table to a profile."""
+    print_measurement(api.attach(profile, file, **options), as_json)

@@ -1,0 +1,124 @@
+"""The models and the clustering as scikit-learn estimators, and the tables that they take."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClusterMixin, RegressorMixin
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, check_non_negative, validate_data
+
+from ..columns import Floats, Integers
+from ..insight.clustering import cluster
+from ..store.measurement import measurement_of
+from ..store.profile import Profiles
+from . import DEFAULT_MODEL
+from .dataset import REAL, Dataset, Example, load_measured
+from .features import FEATURES
+from .models import MODELS, ConstantIpc
+
+
+class TrainingData(NamedTuple):
+    """A row for each stretch that was timed: an interval, or a segment of several."""
+
+    X: pd.DataFrame
+    y: "pd.Series[float]"  # IPC
+    groups: "pd.Series[str]"  # families of programs; never test on one that was trained on
+    instructions: "pd.Series[float]"
+
+
+def training_data(profiles: Profiles, machine: str | None = None) -> TrainingData:
+    """The measurements from `machine` in these profiles, with the features that `train` would use."""
+    data = load_measured(profiles, machine).dataset
+    owners = [(example, segment) for example in data.examples for segment in range(len(example.segment_cpi))]
+    index = pd.MultiIndex.from_tuples(
+        [(example.name, segment) for example, segment in owners], names=["program", "segment"]
+    )
+    return TrainingData(
+        pd.DataFrame(data.segment_features, index, list(data.feature_names)),
+        pd.Series(1 / data.segment_cpi, index, name="ipc"),
+        pd.Series([example.family for example, _ in owners], index, name="family"),
+        pd.Series(
+            np.concatenate([example.segment_instructions for example in data.examples]), index, name="instructions"
+        ),
+    )
+
+
+def _sizes(instructions: Any, rows: Floats) -> Floats:
+    sizes = np.ones(len(rows)) if instructions is None else np.asarray(instructions, np.float64)
+    if sizes.shape != (len(rows),) or not (np.isfinite(sizes) & (sizes > 0)).all():
+        raise ValueError("instructions must be a positive number for each row")
+    return sizes
+
+
+class IpcRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Predicts an interval's IPC with one of `train`'s models, or with "constant", the baseline.
+
+    Columns that are named as in `training_data` are terms of the CPI stack. Only trees and neighbours use others.
+    """
+
+    def __init__(self, model: str = DEFAULT_MODEL) -> None:
+        self.model = model
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        tags.input_tags.positive_only = str(self.model).startswith("similarity")
+        tags.regressor_tags.poor_score = (
+            True  # on data that is not ours; the models lean on what they know of our columns
+        )
+        return tags
+
+    def fit(self, X: Any, y: Any, groups: Any = None, instructions: Any = None) -> Self:
+        """`groups` are the rows' families, which count equally and are left out in turn for tuning."""
+        kinds = MODELS | {"constant": ConstantIpc}
+        if self.model not in kinds:
+            raise ValueError(f"model must be one of {', '.join(kinds)}, not {self.model!r}")
+        features, ipc = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        self._check_signs(features)
+        if (ipc <= 0).any():
+            raise ValueError("y is IPC, so it must be positive")
+        families = np.zeros(len(ipc), str) if groups is None else np.asarray(groups, str)
+        check_consistent_length(ipc, families)
+        sizes, examples = _sizes(instructions, features), []
+        for family in np.unique(families).tolist():
+            own: Any = sizes[rows := np.flatnonzero(families == family)]
+            labels = measurement_of("", "", own, ipc[rows].astype(np.float64), np.arange(len(rows)))
+            examples.append(Example(family, family, REAL, features[rows], own, labels))
+        names = getattr(self, "feature_names_in_", [""] * features.shape[1])
+        known = tuple(name if name in FEATURES else f"x{index}" for index, name in enumerate(names))
+        self.model_ = kinds[self.model].fit(Dataset(known, tuple(examples)))
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        features = validate_data(self, X, dtype=np.float64, reset=False)
+        self._check_signs(features)
+        return 1 / self.model_.predict(features, np.ones(len(features), np.int64))
+
+    def _check_signs(self, features: Floats) -> None:
+        if self.__sklearn_tags__().input_tags.positive_only:
+            check_non_negative(features, type(self).__name__)
+
+
+class PhaseClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """The clustering of `phases`, for rows in the order of time. Distances below 0.08 count as none, so scale X.
+
+    `n_clusters` sets the number of phases; otherwise it is chosen, up to `max_clusters`.
+    """
+
+    labels_: Integers
+    representatives_: Integers  # a row for each phase
+    weights_: Floats
+
+    def __init__(self, n_clusters: int | None = None, max_clusters: int = 30) -> None:
+        self.n_clusters = n_clusters
+        self.max_clusters = max_clusters
+
+    def fit(self, X: Any, y: None = None, instructions: Any = None) -> Self:
+        if min(self.max_clusters, 1 if self.n_clusters is None else self.n_clusters) < 1:
+            raise ValueError("n_clusters and max_clusters must be at least 1")
+        points = validate_data(self, X, dtype=np.float64)
+        sizes = _sizes(instructions, points)
+        self.labels_, self.representatives_ = cluster(points, sizes, self.max_clusters, self.n_clusters)
+        self.weights_ = np.bincount(self.labels_, sizes) / sizes.sum()
+        return self

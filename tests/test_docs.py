@@ -1,0 +1,54 @@
+"""The manual's commands run, and its links lead somewhere."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from mica_phase.campaigns.plan import read_plan
+
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    ROOT / "README.md",
+    *sorted(path for folder in ("docs", "models", "experiments") for path in (ROOT / folder).rglob("*.md")),
+]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def shell(script, folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    options = {"cwd": folder, "env": os.environ | {"PATH": path}, "stdin": subprocess.DEVNULL}
+    result = subprocess.run(["bash", "-ec", script], capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_the_tutorial_and_its_completion(tmp_path):
+    printed = shell("".join(blocks("tutorial.md", "sh")), tmp_path)
+    assert all(words in printed for words in ("90% range", "phase 0", "nearest whole runs", "ipc.here"))
+    assert {path.name for path in tmp_path.iterdir()} >= {"sort.simpoints", "report.html", "sort.csv"}
+    complete = "COMP_WORDS=(mica-phase {}); COMP_CWORD={}; _mica_phase_completion mica-phase; echo ${{COMPREPLY[@]}}"
+    for typed, expected in (("pha", "phases"), ("predict sort.h5 --machine c7g.la", "c7g.large")):
+        script = "source mica-phase.bash; " + complete.format(typed, len(typed.split()))
+        assert shell(script, tmp_path).split() == [expected]
+
+
+def test_the_example_campaign_is_valid(tmp_path):
+    (path := tmp_path / "workloads.toml").write_text(blocks("campaigns.md", "toml")[0])
+    assert [task.name for task in read_plan(path, None).tasks] == ["sort", "solver"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], target

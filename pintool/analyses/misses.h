@@ -4,7 +4,7 @@
 // outer caches of a real machine see, and it is short enough to follow loads, stores, pages and code.
 #pragma once
 
-#include "lru_stack.h"
+#include "gaps.h"
 
 namespace mica {
 
@@ -52,6 +52,10 @@ public:
     void measure() {
         distances_.ensure(count_ + 1);
         stack_.reference({units_.data(), count_}, distances_.data());
+    }
+
+    void bridge(Gaps& gaps, const Events& events) {
+        gaps.guess_distances(events, {units_.data(), count_}, distances_.data());
     }
 
     size_t misses() const { return count_; }

@@ -1,6 +1,6 @@
 // The reuse distance of loads, in powers of two.
 #include "analyses.h"
-#include "lru_stack.h"
+#include "gaps.h"
 
 namespace mica {
 namespace {
@@ -9,12 +9,15 @@ constexpr unsigned longest_distance_bits = 24;  // 2^24 blocks of 64 bytes are 1
 
 class ReuseDistance final : public Analysis {
 public:
-    explicit ReuseDistance(const Settings& settings) : block_shift_(settings.block_shift) {}
+    explicit ReuseDistance(const Context& context)
+        : gaps_(context, context.settings.page_shift - context.settings.block_shift),
+          block_shift_(context.settings.block_shift) {}
 
     void consume(const Events& events) override {
         const size_t count = with_best_instructions([&] { return collect_loaded_blocks(events.accesses); });
         distances_.ensure(count);
         stack_.reference({blocks_.data(), count}, distances_.data());
+        gaps_.guess_distances(events, {blocks_.data(), count}, distances_.data());
         with_best_instructions([&] {
             fetch_ahead(
                 count, [distances = distances_.data()](size_t i) { return u64(std::bit_width(distances[i])); },
@@ -34,6 +37,8 @@ public:
     }
 
 private:
+    Gaps gaps_;
+
     // Leaves out stores, and references at distance 0, without a branch that would be mispredicted.
     size_t collect_loaded_blocks(std::span<const Access> accesses) {
         const unsigned shift = block_shift_;
@@ -80,7 +85,7 @@ private:
 }  // namespace
 
 std::unique_ptr<Analysis> make_reuse(const Context& context) {
-    return std::make_unique<ReuseDistance>(context.settings);
+    return std::make_unique<ReuseDistance>(context);
 }
 
 }  // namespace mica

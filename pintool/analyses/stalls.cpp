@@ -12,7 +12,10 @@ constexpr u64 sample_period = 16384, sample_length = 512;  // instructions
 
 class Stalls final : public Analysis {
 public:
-    explicit Stalls(const Settings& settings) : block_shift_(settings.block_shift), page_shift_(settings.page_shift) {}
+    explicit Stalls(const Context& context)
+        : block_shift_(context.settings.block_shift),
+          page_shift_(context.settings.page_shift),
+          gaps_(context, page_shift_ - block_shift_) {}
 
     void consume(const Events& events) override {
         access_fates_.assign(events.accesses.size(), {});
@@ -21,7 +24,7 @@ public:
         with_best_instructions([&] { follow_path(events.blocks); });
         with_best_instructions([&] { predict_transfers(); });
         with_best_instructions([&] { follow_code(events.blocks.size()); });
-        with_best_instructions([&] { follow_data(events.accesses); });
+        with_best_instructions([&] { follow_data(events); });
         run_samples(events);
     }
 
@@ -130,7 +133,8 @@ private:
         }
     }
 
-    void follow_data(std::span<const Access> accesses) {
+    void follow_data(const Events& events) {
+        const std::span<const Access> accesses = events.accesses;
         const unsigned shift = block_shift_;
         data_.begin(accesses.size());
         for (size_t first = 0; first < accesses.size();) {
@@ -147,6 +151,7 @@ private:
             first = last + 1;
         }
         data_.measure();
+        data_.bridge(gaps_, events);
         pages_.begin(data_.misses());
         pages_.filter(
             data_.misses(), [&](size_t miss) { return data_.unit(miss) >> (page_shift_ - shift); },
@@ -175,6 +180,7 @@ private:
     }
 
     const unsigned block_shift_, page_shift_;
+    Gaps gaps_;
     FilteredStack<9> data_;
     FilteredStack<6> pages_;
     FilteredStack<7> code_;
@@ -193,6 +199,6 @@ private:
 
 }  // namespace
 
-std::unique_ptr<Analysis> make_stalls(const Context& context) { return std::make_unique<Stalls>(context.settings); }
+std::unique_ptr<Analysis> make_stalls(const Context& context) { return std::make_unique<Stalls>(context); }
 
 }  // namespace mica

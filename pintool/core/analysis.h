@@ -33,7 +33,8 @@ struct Events {
     std::span<const Block* const> blocks;
     std::span<const Access> accesses;
     std::span<const Branch> branches;  // conditional ones only
-    std::span<const u64> skipped_pages;  // first touched by code before this that was not analysed
+    std::span<const u64> skipped_pages;  // first touched by code that was not analysed, or before a gap
+    bool after_gap = false;              // in a sampled run, what came just before was only counted
     u32 idle[2] = {};  // instructions with loads, and with stores, of which none was active
     u32 block_ids = 0, operand_ids = 0, branch_ids = 0;  // bounds on the ids above
 };

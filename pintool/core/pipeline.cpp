@@ -225,8 +225,8 @@ void Pipeline::watch_pages(std::span<const Execution> executions) {
     u64& known = space.watched_pages[page / 64];
     if (known >> page % 64 & 1) return;
     known |= u64{1} << page % 64;
-    if (recording_) thread_->pages.fresh++;
-    else space.unreported_pages.push_back(page);
+    thread_->pages.fresh += recording_;
+    space.unreported_pages.push_back(page);
 }
 
 void Pipeline::append_irregular_accesses(const Block& block, const u64* words, u64 repeat) {
@@ -281,10 +281,12 @@ void Pipeline::plan() {
     attention_at_ = boundary_at_ = position_ + std::min(stretch, unbounded);
     tally_ = recording_ ? &thread_->analysed : &thread_->skipped;
     if (recording_ && tally_->empty()) attention_at_ = position_;
+    const bool after_gap = std::exchange(thread_->in_gap, !analysing_);
     if (!analysing_) return;
-    if (std::vector<u64>& pages = thread_->address_space->unreported_pages; !pages.empty()) {
+    if (std::vector<u64>& pages = thread_->address_space->unreported_pages; settings_.sample ? after_gap : !pages.empty()) {
         submit();
         lanes_.open_batch().skipped_pages = std::exchange(pages, {});
+        lanes_.open_batch().events.after_gap = settings_.sample;
         submit();
     }
     batch_origin_ = position_ - lanes_.open_batch().events.instructions;
@@ -293,7 +295,7 @@ void Pipeline::plan() {
 
 void Pipeline::submit(std::optional<Row> row) {
     Batch& batch = lanes_.open_batch();
-    if (!batch.events.instructions && !row && batch.skipped_pages.empty()) return;
+    if (!batch.events.instructions && !row && batch.skipped_pages.empty() && !batch.events.after_gap) return;
     batch.thread = thread_->analyses;
     batch.events.blocks = {batch.blocks.data(), next_block_};
     batch.events.accesses = {batch.accesses.data(), next_access_};

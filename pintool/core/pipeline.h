@@ -45,6 +45,7 @@ struct Thread {
     u64 in_interval = 0;  // instructions in the open interval
     Tally analysed, skipped;
     Depth depth = Depth::analysed;  // of the open interval
+    bool in_gap = false;
     PageCounts pages;
 };
 

@@ -20,7 +20,7 @@ from mica_phase.suite.environment import ENVIRONMENT
 from mica_phase.suite.generators.text import prose
 from mica_phase.suite.inputs import generated, repeated
 
-ROUGH = ("reuse_lt_16384", "reuse_lt_1048576", "reuse_cold", "footprint_data_blocks")
+ROUGH = ("reuse_cold", "footprint_data_blocks")
 
 
 def commands(folder: Path) -> dict[str, list[str]]:

@@ -27,6 +27,11 @@ def test_a_model_predicts_what_it_predicted():
     assert prediction.seconds == pytest.approx(EXPECTED["seconds"])
 
 
+def test_a_model_of_scores_ranks_as_it_ranked():
+    ranking = mica_phase.rank(FORMAT_1 / "profile.h5", table=FORMAT_1 / "scores.json")
+    assert [machine.speed for machine in ranking.machines] == pytest.approx([2.48741, 1.19044, 0.84003, 0.79202], 1e-4)
+
+
 def test_the_shipped_models_work_straight_away():
     shipped = [machine for machine in mica_phase.machines() if machine.origin == "shipped"]
     assert shipped

@@ -63,7 +63,8 @@ def command(profile: str, everything: bool, as_json: bool) -> None:
 def _timelines(profile: "api.Profile") -> list[tuple[str, str]]:
     from ..insight.phases import label_intervals
 
-    instructions, values = profile.intervals["instructions"], profile.characteristics
+    instructions = profile.intervals["instructions"]
+    values = {column.name: column.compute(profile.counts) for column in profile.columns if column.name in _OVER_TIME}
     rows = [("phases", phase_timeline(label_intervals(profile)[0]))] if len(profile) <= _MOST_CLUSTERED else []
     return rows + [
         (name, timeline(values[name], instructions, name.startswith("ilp"))) for name in _OVER_TIME if name in values

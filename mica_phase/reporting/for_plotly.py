@@ -49,7 +49,7 @@ def _trace(series: Series, figure: Figure) -> dict[str, Any]:
 
 
 def _axis(axis: Axis) -> dict[str, Any]:
-    layout: dict[str, Any] = {"title": {"text": text(axis.title)}, "automargin": True, "zeroline": False}
+    layout: dict[str, Any] = {"title": {"text": text(axis.title)}, "automargin": bool(axis.names), "zeroline": False}
     layout |= {"type": "log" if axis.log else "linear", "gridcolor": "#00000014", "exponentformat": "SI"}
     if axis.log:
         layout["dtick"] = 1
@@ -63,7 +63,7 @@ def _axis(axis: Axis) -> dict[str, Any]:
 def to_plotly(figure: Figure) -> dict[str, Any]:
     layout: dict[str, Any] = {
         "height": figure.height,
-        "margin": {"l": 50, "r": 16, "t": 12, "b": 50},
+        "margin": {"l": 64, "r": 16, "t": 12, "b": 50},
         "font": {"family": "system-ui, sans-serif", "size": 11, "color": INK},
         "legend": {"orientation": "h", "yanchor": "bottom", "y": 1.02},
         "showlegend": any(series.name for series in figure.series),

@@ -47,8 +47,8 @@ def gather(profiles: Sequence[Profile], suite: Profiles | None, labels: Sequence
     )
     warnings = [f"{own.path} is incomplete" for own in (*profiles, *others) if not own.complete]
     warnings += (f"{own.path}: {text}" for own in (*profiles, *others) for text in sampling_warnings(own))
-    for first, *others in filter(None, (programs, members)):
-        for other in others:
+    for first, *rest in filter(None, (programs, members)):
+        for other in rest:
             if difference := other.settings.conflict_with(first.settings):
                 raise MicaPhaseError(
                     f"{other.name} cannot be compared with {first.name}: it has {difference}; profile it again"

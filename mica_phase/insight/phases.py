@@ -78,9 +78,9 @@ class Phases:
             return list(read.ipc)
         keys, found = list(zip(*(rows[name] for name in names), strict=True)), []
         for number, phase in enumerate(self.phases):
-            own = vars(phase) | {"phase": number} | ({} if in_threads else {"interval": phase.representative})
-            if (count := keys.count(key := tuple(own[name] for name in names))) != 1:
-                what = ", ".join(f"{name} {own[name]}" for name in names)
+            facts = vars(phase) | {"phase": number} | ({} if in_threads else {"interval": phase.representative})
+            if (count := keys.count(key := tuple(facts[name] for name in names))) != 1:
+                what = ", ".join(f"{name} {facts[name]}" for name in names)
                 raise MicaPhaseError(
                     f"{path} has {plural(count, 'row')} for {what}; "
                     "it needs one for each representative, and those depend on --by and --count"

@@ -20,7 +20,7 @@ def test_scikit_learns_checks(estimator):
     assert sum(result["status"] == "passed" for result in results) > 30
 
 
-@pytest.mark.parametrize(("model", "share"), [("boosted", 0.25), ("similarity", 0.8)])
+@pytest.mark.parametrize(("model", "share"), [("boosted", 0.5), ("similarity", 0.8)])
 def test_an_estimator_beats_the_baseline_on_unseen_families(measured, model, share):
     X, y, groups, _ = mica_phase.training_data(measured, "fast")
 

@@ -106,6 +106,7 @@ def test_long_and_wide_tables_of_times_and_rates_agree(tmp_path):
     assert speeds("machine,workload,score,higher_is_better\nA,gcc,2,false\nB,gcc,4,false\nA,mcf,0.1,true") == expected
     assert speeds("machine,cpu,gcc (s),mcf (s)\nA,Xeon,2,10\nB,EPYC,4,") == expected
     assert speeds("SPEC results\nworkload,A,B\ngcc,0.5,0.25\nmcf,0.1,-", "rates") == expected
+    assert speeds("machine,workload,seconds\nA,gcc,n/a\nA,gcc,2\nB,gcc,4\nA,mcf,10") == expected
     assert speeds("machine,workload,value,unit\nA,gcc,2,s\nB,gcc,4,s\nA,mcf,0.1,points", "rates") == expected
     assert speeds("workload,A,B,Mean,higher_is_better\ngcc,2,4,3,0\nmcf,0.1,,1,1") == expected
     with pytest.raises(MicaPhaseError, match="give --values times or --values rates"):

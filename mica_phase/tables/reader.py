@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -167,7 +168,7 @@ def _rows(text: str, separator: str) -> Iterator[_Row]:
     for raw in reader:
         if reader.line_num > line + 20:
             raise csv.Error("a quote is not closed")
-        cells = [cell.strip() for cell in raw]
+        cells = [cell.strip() if cell.isascii() else unicodedata.normalize("NFC", cell.strip()) for cell in raw]
         while cells and not cells[-1]:
             cells.pop()
         if cells:
@@ -176,16 +177,16 @@ def _rows(text: str, separator: str) -> Iterator[_Row]:
 
 
 def _header(text: str, separator: str, is_header: Callable[[list[str]], bool]) -> _Row | None:
-    """A title can look like a header too, but then the real one follows it."""
-    found = None
+    """A title can look like a header too. Then the real one follows it, and after that a row that looks like none."""
+    alike: list[_Row] = []
     with suppress(csv.Error):
         for line, cells in islice(_rows(text[: 4 << 20], separator), _ROWS_SEARCHED):
             titles = cells[1:] if separator == " " and cells[0] == "#" else [cells[0].lstrip("# "), *cells[1:]]
-            if len(titles) > 1 and is_header(titles) and not (found and any(map(readings, titles))):
-                found = line, titles
-            elif found:
-                break
-    return found
+            if len(titles) > 1 and is_header(titles):
+                alike.append((line, titles))
+            elif alike:
+                return alike[1] if len(alike) == 2 and not any(map(readings, alike[1][1])) else alike[0]
+    return alike[0] if alike else None
 
 
 def _is_remark(cells: Sequence[str], separator: str) -> bool:

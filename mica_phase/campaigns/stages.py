@@ -19,7 +19,7 @@ def profile_all(pool: Pool, tasks: Sequence[Task], progress: Progress) -> dict[s
     """Returns the problem of each task that failed."""
     for folder in {task.folder for task in tasks}:
         make_folder(Path(folder))
-    return _run(pool, [Job([task]) for task in tasks], "profiling", pool.at_once, progress)
+    return _run(pool, [Job([task]) for task in tasks], "profiling", progress)
 
 
 def time_all(
@@ -31,21 +31,19 @@ def time_all(
     progress: Progress,
     per_job: int | None = None,
 ) -> dict[str, str]:
-    timing, size = (
-        {"machine": machine, "source": source, "effort": asdict(effort)},
-        per_job or len(tasks),
-    )
+    timing = {"machine": machine, "source": source, "effort": asdict(effort)}
+    size = per_job or len(tasks)
     jobs = [Job(tasks[start : start + size], timing) for start in range(0, len(tasks), size or 1)]
-    return _run(pool, jobs, "timing", pool.at_once, progress)
+    return _run(pool, jobs, "timing", progress)
 
 
-def _run(pool: Pool, jobs: list[Job], step: str, at_once: int | None, progress: Progress) -> dict[str, str]:
+def _run(pool: Pool, jobs: list[Job], step: str, progress: Progress) -> dict[str, str]:
     pacer, waiting, told = Pacer(step, len(jobs)), jobs[::-1], list[str]()
     running: dict[Future[Problems], Job] = {}
     problems: Problems = {}
     while waiting or running:
         done = len(jobs) - len(waiting) - len(running)
-        if waiting and len(running) < (at_once or len(jobs)):
+        if waiting and len(running) < (pool.at_once or len(jobs)):
             progress(pacer.status(waiting[-1].tasks[0].name, done))
             running[pool.submit(waiting[-1], told.append)] = waiting[-1]
             waiting.pop()

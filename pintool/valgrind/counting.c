@@ -2,12 +2,15 @@
  * Adds the inline IR of a sampled run: the budgets of instructions, and a counter for each block. orders.c acts on
  * them.
  *
- * A block that would overdraw a budget does not start, and yields to Valgrind. */
+ * A traced block that would overdraw its budget does not start, and yields to Valgrind. A counted block has no such
+ * test, which would be the dearest part of counting. Valgrind's own event check ends the run in time: see orders.c. */
 #include "tool.h"
 
 #include "../stream/counting.h"
 
 #define PLACE_OF(field) (PROGRESS_OFFSET + offsetof(Progress, field))
+
+Bool overcharges_blocks;
 
 static IRExpr* get(IRSB* out, Int place) { return temporary(out, Ity_I64, IRExpr_Get(place, Ity_I64)); }
 
@@ -20,8 +23,8 @@ static IRExpr* add_to(IRSB* out, Int place, Long amount) {
     return sum;
 }
 
-static void yield_if_below(IRSB* out, IRExpr* budget, Long least, IRConst* resume_at) {
-    IRExpr* is_spent = temporary(out, Ity_I1, IRExpr_Binop(Iop_CmpLT64S, budget, constant(least)));
+static void yield_if_spent(IRSB* out, IRExpr* budget, IRConst* resume_at) {
+    IRExpr* is_spent = temporary(out, Ity_I1, IRExpr_Binop(Iop_CmpLT64S, budget, constant(0)));
     addStmtToIRSB(out, IRStmt_Exit(is_spent, Ijk_Yield, resume_at, OFFSET_amd64_RIP));
 }
 
@@ -29,44 +32,41 @@ static void yield_if_below(IRSB* out, IRExpr* budget, Long least, IRConst* resum
 void charge_traced_block(IRSB* out, const Block* block) {
     const Instruction* first = &block->instructions[0];
     if (!first->repeats)
-        yield_if_below(out, add_to(out, PLACE_OF(to_trace), -(Long)block->count), 0, tagged_address(first->address));
+        yield_if_spent(out, add_to(out, PLACE_OF(to_trace), -(Long)block->count), tagged_address(first->address));
     put(out, OFFSET_amd64_RIP, constant(first->address)); /* a fault would show the tag */
 }
 
 /* For a block that is not counted, and writes its own record while the thread counts. */
 void charge_uncounted_block(IRSB* out, const Block* block) {
     put(out, PLACE_OF(block), constant(NO_BLOCK));
+    if (block->count && !block->instructions[0].repeats) add_to(out, PLACE_OF(to_count), -(Long)block->count);
+}
+
+static Bool leaves_window(const Block* block, const IRConst* target) {
+    return target->Ico.U64 / COUNTING_WINDOW > block->instructions[0].address / COUNTING_WINDOW;
+}
+
+/* VEX leaves out the event check after a jump forward. It goes by the instructions' marks, so with a tagged mark every
+ * jump seems to lead back. A run of blocks with no check between them then stays within one window. */
+void check_events_after_far_jumps(IRSB* out, const Block* block) {
     if (!block->count) return;
-    IRExpr* rest = plus(out, get(out, PLACE_OF(to_count)), -(Long)block->count);
-    /* orders.c stops the counting at any budget that can fail here. */
-    yield_if_below(out, rest, COUNTING_RESERVE, IRConst_U64(block->instructions[0].address));
-    if (!block->instructions[0].repeats) put(out, PLACE_OF(to_count), rest);
+    IRStmt* mark = NULL;
+    Bool jumps_far = out->next->tag == Iex_Const && leaves_window(block, out->next->Iex.Const.con);
+    for (Int at = 0; at < out->stmts_used; at++) {
+        IRStmt* s = out->stmts[at];
+        if (s->tag == Ist_IMark) mark = s;
+        if (s->tag == Ist_Exit) jumps_far |= leaves_window(block, s->Ist.Exit.dst);
+    }
+    if (jumps_far) mark->Ist.IMark.addr = tagged_address(mark->Ist.IMark.addr)->Ico.U64;
 }
 
-static Bool leads_on(const Block* block, const IRConst* target) {
-    const Addr last = block->instructions[block->count - 1].address, start = block->instructions[0].address;
-    return target->Ico.U64 > last && target->Ico.U64 / COUNTING_RESERVE == start / COUNTING_RESERVE;
-}
-
-/* Testing the budget is a branch, and the dearest part of counting. A block is spared it if it can only jump forward
- * within an aligned window of COUNTING_RESERVE bytes. A run of such blocks has fewer instructions than that. */
-static Bool must_test_budget(const IRSB* in, const Block* block) {
-    if (in->next->tag != Iex_Const || !leads_on(block, in->next->Iex.Const.con)) return True;
-    const Instruction* last = &block->instructions[block->count - 1];
-    for (Int at = last->first_statement; at < last->end_statement; at++)
-        if (in->stmts[at]->tag == Ist_Exit && !leads_on(block, in->stmts[at]->Ist.Exit.dst)) return True;
-    return False;
-}
-
-static void count_block(IRSB* out, const IRSB* in, const Block* block) {
+static void count_block(IRSB* out, const Block* block) {
     IRExpr* counter = plus(out, get(out, PLACE_OF(executions)), block->id * sizeof(UInt));
     IRExpr* before = temporary(out, Ity_I32, IRExpr_Load(Iend_LE, Ity_I32, counter));
     IRExpr* after = temporary(out, Ity_I32, IRExpr_Binop(Iop_Add32, before, IRExpr_Const(IRConst_U32(1))));
     addStmtToIRSB(out, IRStmt_Store(Iend_LE, counter, after));
     put(out, PLACE_OF(block), constant(block->id));
-    IRExpr* rest = add_to(out, PLACE_OF(to_count), -(Long)block->count);
-    if (must_test_budget(in, block))
-        yield_if_below(out, rest, COUNTING_RESERVE, IRConst_U64(block->instructions[0].address));
+    add_to(out, PLACE_OF(to_count), -(Long)block->count);
 }
 
 static void copy_instruction(IRSB* out, const IRSB* in, const Block* block, const Instruction* instruction) {
@@ -127,7 +127,11 @@ static Bool can_jump_out_early(const IRSB* in, const Block* block) {
 
 /* Returns the counting twin, or null for one of the rare blocks that must write their records. */
 IRSB* count_executions(const IRSB* in, const Block* block) {
-    if (!block->count || is_fault(in->jumpkind) || can_jump_out_early(in, block)) return NULL;
+    if (!block->count || is_fault(in->jumpkind)) return NULL;
+    if (can_jump_out_early(in, block)) {
+        overcharges_blocks = True;
+        return NULL;
+    }
     const Bool repeats = block->instructions[0].repeats;
     if (!repeats && block->id >= MP_MOST_COUNTED_BLOCKS) return NULL;
     IRSB* out = deepCopyIRSBExceptStmts(in);
@@ -136,7 +140,7 @@ IRSB* count_executions(const IRSB* in, const Block* block) {
         charge_uncounted_block(out, block);
         count_iterations(out, in, block);
     } else {
-        count_block(out, in, block);
+        count_block(out, block);
         for (UInt i = 0; i < block->count; i++) copy_instruction(out, in, block, &block->instructions[i]);
     }
     return out;

@@ -193,5 +193,8 @@ IRSB* instrument(VgCallbackClosure* closure, IRSB* in, const VexGuestLayout* lay
     const Block* block = define_block(in, is_counting_twin);
     IRSB* out = is_counting_twin ? count_executions(in, block) : NULL;
     if (!out) out = trace_executions(in, block);
-    return optimise(out, closure->readdr, is_counting_twin);
+    out = optimise(out, closure->readdr, is_counting_twin);
+    /* Only now, since the optimiser can turn a computed jump into a direct one. */
+    if (is_counting_twin) check_events_after_far_jumps(out, block);
+    return out;
 }

@@ -100,6 +100,7 @@ void interrupt_counting(ThreadId id) {
     if (!counts_blocks) return;
     choose_twins(id, False);
     report_unfinished_repeat(id, False);
+    mp_must_ask(&threads[id].counter); /* a block that faulted may have been charged in full */
 }
 
 static void flush_counts(ThreadId id) {
@@ -156,7 +157,10 @@ static void ask_for_order(ThreadId id) {
     /* After a pause, the thread may be inside a repeating instruction, which the reader would take to have ended. */
     choose_twins(id, False);
     mp_event(&writer, MP_SIGNAL, VG_(get_IP)(id));
-    mp_ask(&writer, &thread->counter);
+    /* Not every traced instruction is charged, so the thread is taken to be further on than it can be. If it then
+     * stops counting early, it just asks again. */
+    thread->counter.budget = 2 * thread->counter.trace_end;
+    if (overcharges_blocks || !mp_go_on(&writer, &thread->counter)) mp_ask(&writer, &thread->counter);
     thread->progress.to_count = thread->counter.budget;
     thread->progress.to_trace = -thread->counter.trace_end;
     if (thread->counter.counting) expect_untraced_pages();
@@ -168,8 +172,7 @@ static Bool follow_orders(ThreadId id) {
     const Addr found_for = VG_(get_IP)(id);
     follow_pause(id);
     if (!thread->counter.counting && thread->progress.to_trace < 0) ask_for_order(id);
-    if (thread->counter.counting && thread->progress.to_count < COUNTING_RESERVE + MP_MAX_INSTRUCTIONS)
-        stop_counting(id);
+    if (thread->counter.counting && thread->progress.to_count < MOST_BETWEEN_CHECKS) stop_counting(id);
     choose_twins(id, !thread->counter.counting);
     return VG_(get_IP)(id) == found_for;
 }
@@ -181,20 +184,34 @@ static Bool can_cut_block_short(HWord outcome) {
            outcome == VEX_TRC_JMP_SIGFPE_INTDIV || outcome == VEX_TRC_JMP_SIGFPE_INTOVF;
 }
 
+/* Generated code returns when its counter of event checks runs out, which Valgrind sets to the rest of a time slice.
+ * This lowers it for the run, so that the thread cannot count more than its budget. */
+static void run_counting(HWord* outcome, VexGuestAMD64State* state, Addr code) {
+    const Long affordable = live->to_count / MOST_BETWEEN_CHECKS;
+    const UInt withheld = state->host_EvC_COUNTER > affordable ? state->host_EvC_COUNTER - affordable : 0;
+    state->host_EvC_COUNTER -= withheld;
+    __real_vgPlain_disp_run_translations(outcome, state, code);
+    if (withheld && (Int)state->host_EvC_COUNTER < 0) {
+        state->host_EvC_COUNTER = 0;
+        outcome[0] = VEX_TRC_JMP_BORING; /* the slice is not over */
+    }
+    state->host_EvC_COUNTER += withheld;
+}
+
 /* Valgrind's only way into generated code. After a fault it does not return. */
 void __wrap_vgPlain_disp_run_translations(HWord* outcome, volatile void* guest_state, Addr code) {
-    if (counts_blocks) {
-        const ThreadId id = VG_(get_running_tid)();
-        if (!follow_orders(id)) {
-            outcome[0] = VEX_TRC_JMP_BORING; /* Valgrind looks again */
-            return;
-        }
-        live = (Progress*)((UChar*)guest_state + PROGRESS_OFFSET);
-        *live = threads[id].progress;
-        live->block = NO_BLOCK;
-        may_be_inside_block = True;
+    if (!counts_blocks) return __real_vgPlain_disp_run_translations(outcome, guest_state, code);
+    const ThreadId id = VG_(get_running_tid)();
+    if (!follow_orders(id)) {
+        outcome[0] = VEX_TRC_JMP_BORING; /* Valgrind looks again */
+        return;
     }
-    __real_vgPlain_disp_run_translations(outcome, guest_state, code);
+    live = (Progress*)((UChar*)guest_state + PROGRESS_OFFSET);
+    *live = threads[id].progress;
+    live->block = NO_BLOCK;
+    may_be_inside_block = True;
+    if (threads[id].counter.counting) run_counting(outcome, (VexGuestAMD64State*)guest_state, code);
+    else __real_vgPlain_disp_run_translations(outcome, guest_state, code);
     may_be_inside_block = can_cut_block_short(outcome[0]);
 }
 

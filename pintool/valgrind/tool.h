@@ -117,13 +117,14 @@ typedef struct {
 
 enum { PROGRESS_OFFSET = sizeof(VexGuestAMD64State), NO_BLOCK = -1, REPEAT_SIZE_SHIFT = 32, REPEAT_SLOTS_SHIFT = 40 };
 
-/* Instructions that are left in `to_count` for blocks that do not test it. They are traced in the end, so this is
- * small beside the head of an interval. */
-enum { COUNTING_RESERVE = 1024 };
+/* Between two of Valgrind's event checks, counted blocks all start in one aligned window of so many bytes. */
+enum { COUNTING_WINDOW = 256, MOST_BETWEEN_CHECKS = COUNTING_WINDOW + MP_MAX_INSTRUCTIONS /* instructions */ };
 
 /* counting.c */
+extern Bool overcharges_blocks; /* one has been translated that may be charged in full, and run only in part */
 IRSB* count_executions(const IRSB* in, const Block* block);
 void charge_uncounted_block(IRSB* out, const Block* block);
+void check_events_after_far_jumps(IRSB* out, const Block* block);
 void charge_traced_block(IRSB* out, const Block* block);
 
 /* orders.c. In a process that does not count, the calls from other files do nothing. */

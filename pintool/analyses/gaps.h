@@ -22,7 +22,7 @@ public:
             if (!is_old) old_->count++;
             is_old = true;
         }
-        if (events.after_gap) seen_ = 0;
+        if (events.after_gap) start_sample();
         for (size_t i = 0; i < units.size(); i++) {
             if (distances[i] < seen_ / 2) continue;
             beyond_half_++;
@@ -42,6 +42,16 @@ public:
 
 private:
     static constexpr double longest_guess = 1e9;  // fits a distance, and is not mistaken for cold
+    static constexpr double memory = 0.8;         // the weight of a sample, relative to the next
+
+    // Earlier samples may be of another phase. One sample is enough for the curve of misses, but not for the pool.
+    void start_sample() {
+        seen_ = 0;
+        beyond_half_ = beyond_all_ = 0;
+        depths_ = std::max(depths_ * memory, 1.0);
+        squared_depths_ *= memory;
+        not_found_ *= memory;
+    }
 
     u32 guess_distance(u64 unit) const {
         const double draw = (scramble(unit) >> 40) / double(1 << 24);  // from 0 up to 1, and the same in every run
@@ -72,11 +82,11 @@ private:
 
     std::shared_ptr<OldPages> old_;
     const unsigned unit_bits_;
-    u64 seen_ = 0;  // distinct units since the last gap
-    // The rest cover all samples so far.
+    u64 seen_ = 0;                             // distinct units since the last gap
     double beyond_half_ = 0, beyond_all_ = 0;  // references at a distance of at least half of `seen_`, and all of it
-    double depths_ = 1, squared_depths_ = 0;   // sums over units that were found from before a gap; 1 for dividing by
-    double not_found_ = 0;                     // cold units in old pages
+    // The rest cover earlier samples too.
+    double depths_ = 1, squared_depths_ = 0;  // sums over units that were found from before a gap; 1 for dividing by
+    double not_found_ = 0;                    // cold units in old pages
 };
 
 }  // namespace mica

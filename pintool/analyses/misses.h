@@ -8,8 +8,10 @@
 
 namespace mica {
 
-template <unsigned filter_bits>
-class FilteredStack {
+// A direct-mapped table of the units used last, and the references of one batch that missed it. Unless it is
+// `hashed`, a unit's entry is given by its low bits alone.
+template <unsigned filter_bits, bool hashed = true>
+class MissFilter {
 public:
     // Starts a batch of at most this many references, which `reserve` can raise.
     void begin(size_t references) {
@@ -50,28 +52,37 @@ public:
         count_ = misses;
     }
 
-    void measure() {
-        distances_.ensure(count_ + 1);
-        stack_.reference({units_.data(), count_}, distances_.data());
-    }
-
-    void guess_across_gaps(Gaps& gaps, const Events& events) {
-        gaps.guess_distances(events, {units_.data(), count_}, distances_.data());
-    }
-
     size_t misses() const { return count_; }
+    std::span<const u64> units() const { return {units_.data(), count_}; }
     u64 unit(size_t miss) const { return units_[miss]; }
     u32 tag(size_t miss) const { return tags_[miss]; }
-    u32 distance(size_t miss) const { return distances_[miss]; }
 
 private:
     static constexpr size_t piece = 512;  // references that are filtered in one pass
-    static size_t index_of(u64 unit) { return (unit ^ unit >> filter_bits) % (1 << filter_bits); }
+    static size_t index_of(u64 unit) { return (hashed ? unit ^ unit >> filter_bits : unit) % (1 << filter_bits); }
 
     std::array<u64, 1 << filter_bits> filter_{};
     ZeroArray<u64> units_;
-    ZeroArray<u32> tags_, distances_;
+    ZeroArray<u32> tags_;
     size_t count_ = 0;
+};
+
+template <unsigned filter_bits>
+class FilteredStack : public MissFilter<filter_bits> {
+public:
+    void measure() {
+        distances_.ensure(this->misses() + 1);
+        stack_.reference(this->units(), distances_.data());
+    }
+
+    void guess_across_gaps(Gaps& gaps, const Events& events) {
+        gaps.guess_distances(events, this->units(), distances_.data());
+    }
+
+    u32 distance(size_t miss) const { return distances_[miss]; }
+
+private:
+    ZeroArray<u32> distances_;
     LruStack stack_;
 };
 

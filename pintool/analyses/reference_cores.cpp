@@ -55,14 +55,15 @@ Vector latest(Vector a, Vector b) {
 
 }  // namespace
 
-ReferenceCores::ReferenceCores() {
+ReferenceCores::ReferenceCores(const CoreGroup& group) : group_(group) {
     for (unsigned core = 0; core < count; core++) {
-        const CoreDesign& design = core_designs[core];
+        const CoreDesign& design = group.designs[core];
         slot_[core] = cycle / design.width;
         front_end_[core] = mask_if(design.mispredicts);
         ordered_[core] = mask_if(design.loads_wait_for_store_addresses);
         is_small_[core] = mask_if(design.window == 64);
         is_large_[core] = mask_if(design.window == 512);
+        prefetches_strides_[core] = mask_if(design.prefetches_strides);
         if (!design.second_level) continue;
         page_latency_[core] = cycle * page_walk_latency;
         for (int level = 1; level < int(DataLevels::count); level++)
@@ -85,7 +86,6 @@ void ReferenceCores::run(std::span<const Block* const> blocks, const BlockFate* 
                 instruction++;
             }
         }
-        sampled_ += instruction - first_instruction;
         for (unsigned core = 0; core < count; core++) elapsed_[core] += retire_[core] - start[core];
         if (std::ranges::max(std::bit_cast<std::array<int, count>>(retire_)) > latest_time) restart_clocks();
     });
@@ -122,10 +122,11 @@ inline void ReferenceCores::execute(const Form& form, std::span<const Access> ac
         Store& recent = stores_[word % recent_stores];
         const AccessFate fate = fates[i];
         Times start = address_ready, delay{};
-        if (fate.level) {
-            delay = data_latency_[fate.level];
+        if (const unsigned level = std::max<unsigned>(fate.level, group_.has_conflicts ? fate.missed_caches : 0)) {
+            delay = data_latency_[level];
             start = latest(start, occupy(miss_unit, delay / misses_in_flight));
-            if (fate.prefetchable) delay /= prefetch_gain;
+            if (fate.is_strided) delay = prefetches_strides_ ? delay / prefetch_gain : delay;
+            else if (fate.prefetchable) delay /= prefetch_gain;
             if (fate.far_page) delay += page_latency_;
         }
         if (accesses[i].store()) {
@@ -164,9 +165,8 @@ void ReferenceCores::restart_clocks() {
 }
 
 void ReferenceCores::end_interval(Counts& counts) {
-    counts.put(std::exchange(sampled_, 0), "sampled_instructions");
     for (unsigned core = 0; core < count; core++) {
-        counts.put(elapsed_[core] / cycle, "sampled_cycles_", core_designs[core].name);
+        counts.put(elapsed_[core] / cycle, "sampled_cycles_", group_.designs[core].name);
         elapsed_[core] %= cycle;
     }
 }

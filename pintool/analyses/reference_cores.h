@@ -1,4 +1,4 @@
-// The cycles that eight fixed, idealised cores need for samples of the instruction stream.
+// The cycles that fixed, idealised cores need for samples of the instruction stream.
 //
 // Unlike counts of misses, these say how far the misses overlap with each other and with useful work.
 // None of them is a real product: a model learns how a real machine relates to them.
@@ -14,10 +14,19 @@ struct CoreDesign {
     int width, window;
     bool mispredicts;               // and waits for code
     int second_level, third_level;  // the first data levels that miss those caches; 0 for perfect memory
-    bool loads_wait_for_store_addresses;
+    bool loads_wait_for_store_addresses = false;
+    bool prefetches_strides = true;  // besides streams of neighbouring blocks
 };
 
-inline constexpr CoreDesign core_designs[] = {
+// Cores that are simulated together, one in each lane of a vector.
+struct CoreGroup {
+    static constexpr unsigned size = 8;
+    bool has_conflicts;  // in its caches' sets; otherwise the reuse distance alone tells what misses
+    CoreDesign designs[size];
+};
+
+// clang-format off
+inline constexpr CoreGroup fully_associative_cores{false, {
     // name, width, window, mispredicts, second level, third level, loads wait
     {"ideal", 4, 256, false, 0, 0, false},
     {"branches", 4, 256, true, 0, 0, false},
@@ -27,11 +36,26 @@ inline constexpr CoreDesign core_designs[] = {
     {"small", 2, 64, true, 3, 4, false},
     {"medium_ordered", 4, 256, true, 3, 5, true},
     {"large_ordered", 6, 256, true, 3, 6, true},
-};
+}};
+inline constexpr CoreGroup wide_cores{true, {
+    // name, width, window, mispredicts, second level, third level, loads wait, prefetches strides
+    {"wide_ideal", 6, 256, false, 0, 0},
+    {"wide_branches", 6, 256, true, 0, 0},
+    {"wide_memory", 6, 256, false, 3, 5},
+    {"wide", 6, 256, true, 3, 5},
+    {"wide_streams", 6, 256, true, 3, 5, false, false},
+    {"wide_large", 6, 512, true, 4, 6},
+    {"wide_small_cache", 6, 256, true, 3, 4},
+    {"wide_small_window", 6, 64, true, 3, 5},
+}};
+// clang-format on
 
 // What the caches and predictors made of one access, and of the jump to one block.
 struct AccessFate {
     u8 level : 4, prefetchable : 1, far_page : 1;
+    u8 is_new : 1;      // to the stack of reuse distances, whatever has been guessed for it
+    u8 is_strided : 1;  // prefetchable, but no neighbour of the last miss in its page
+    u8 missed_caches;   // of the SetAssociativeCaches
 };
 struct BlockFate {
     u8 jumped : 1, mispredicted : 1, code_level : 6;
@@ -39,9 +63,9 @@ struct BlockFate {
 
 class ReferenceCores {
 public:
-    static constexpr unsigned count = std::size(core_designs);
+    static constexpr unsigned count = CoreGroup::size;
 
-    ReferenceCores();
+    explicit ReferenceCores(const CoreGroup& group);
     // Runs some blocks of a batch, given all its accesses. State carries over, as if samples were adjacent.
     void run(std::span<const Block* const> blocks, const BlockFate* block_fates, u32 first_instruction,
              std::span<const Access> accesses, const AccessFate* access_fates);
@@ -62,13 +86,14 @@ private:
     Times occupy(Unit unit, Times duration);
     void restart_clocks();
 
-    Times slot_{}, front_end_{}, ordered_{}, is_small_{}, is_large_{};  // constants; the last four are masks
-    Times data_latency_[DataLevels::count]{}, page_latency_{};
+    const CoreGroup& group_;
+    Times front_end_{}, ordered_{}, is_small_{}, is_large_{}, prefetches_strides_{};  // constant masks
+    Times slot_{}, data_latency_[DataLevels::count]{}, page_latency_{};
 
     Times dispatch_{}, last_done_{}, retire_{}, store_addresses_{};
     Times registers_[register_count]{}, unit_free_[units]{}, retired_[history]{};
     Store stores_[recent_stores]{};
-    u64 position_ = 0, sampled_ = 0, elapsed_[count]{};
+    u64 position_ = 0, elapsed_[count]{};
 };
 
 }  // namespace mica

@@ -2,7 +2,9 @@
 #include <numeric>
 
 #include "../core/analysis.h"
+#include "conflicts.h"
 #include "core_samples.h"
+#include "forwarding.h"
 #include "hot_loops.h"
 #include "long_history.h"
 #include "reference_cores.h"
@@ -16,6 +18,7 @@ public:
         : block_shift_(context.settings.block_shift),
           page_shift_(context.settings.page_shift),
           gaps_(context, page_shift_ - block_shift_),
+          page_gaps_(context, 0),
           samples_(context.settings.interval) {}
 
     void consume(const Events& events) override {
@@ -26,6 +29,7 @@ public:
         with_best_instructions([&] { predict_transfers(); });
         with_best_instructions([&] { follow_code(events.blocks.size()); });
         with_best_instructions([&] { follow_data(events); });
+        with_best_instructions([&] { follow_sets(events.accesses); });
         run_samples(events);
     }
 
@@ -40,16 +44,26 @@ public:
         put_levels<DataLevels>(counts, totals.data[1][1], "regular_store");
         put_levels<PageLevels>(counts, totals.pages, "page");
         put_levels<CodeLevels>(counts, totals.code, "code");
-        cores_.end_interval(counts);
+        for (unsigned cache = 0; cache < SetAssociativeCaches::count; cache++)
+            counts.put(totals.conflicts[cache], "conflicts_in_", DataLevels::threshold(cache + 1));
+        for (unsigned level = 1; level < DataLevels::cold; level += 2)
+            counts.put(std::reduce(totals.strided + level, totals.strided + DataLevels::cold), "missed_strided_ge_",
+                       DataLevels::threshold(level));
+        counts.put(totals.sampled, "sampled_instructions");
+        for (ReferenceCores& cores : cores_) cores.end_interval(counts);
+        forwarding_.end_interval(counts);
     }
 
 private:
     struct Totals {
         u64 jumps;
+        u64 sampled;                        // instructions that the reference cores ran
         u64 mispredicted[2];                // conditional, then indirect
         u64 data[2][2][DataLevels::count];  // scattered or regular; load or store
         u64 pages[PageLevels::count];
         u64 code[CodeLevels::count];
+        u64 conflicts[SetAssociativeCaches::count];
+        u64 strided[DataLevels::count];  // regular misses that are no neighbour of the last in their page
     };
     struct Stream {
         u32 last, step;  // the low bits of a static operand's last miss, and of the step to it
@@ -80,8 +94,11 @@ private:
             const size_t first = next;
             const u32 first_instruction = instruction;
             while (next < count && position_ + instruction < end) instruction += events.blocks[next++]->length;
-            cores_.run(events.blocks.subspan(first, next - first), block_fates_.data() + first, first_instruction,
-                       events.accesses, access_fates_.data());
+            totals_.sampled += instruction - first_instruction;
+            for (ReferenceCores& cores : cores_)
+                cores.run(events.blocks.subspan(first, next - first), block_fates_.data() + first, first_instruction,
+                          events.accesses, access_fates_.data());
+            forwarding_.run(events.accesses, first_instruction, instruction);
         }
         position_ += events.instructions;
     }
@@ -142,37 +159,51 @@ private:
         }
     }
 
-    void follow_data(const Events& events) {
-        const std::span<const Access> accesses = events.accesses;
+    // A string operation references all its blocks; any other access only its first.
+    template <class Filter>
+    void filter_blocks(Filter& filter, std::span<const Access> accesses) const {
         const unsigned shift = block_shift_;
-        data_.begin(accesses.size());
+        filter.begin(accesses.size());
         for (size_t first = 0; first < accesses.size();) {
-            // A string operation references all its blocks; any other access only its first.
             size_t last = first;
             while (last + 1 < accesses.size() && accesses[last].size >> shift < 2) last++;
-            data_.filter(
+            filter.filter(
                 last + 1 - first, [&](size_t i) { return accesses[first + i].address >> shift; },
                 [&](size_t i) { return first + i; });
             const u64 second = (accesses[last].address >> shift) + 1;
             const u64 more = std::max(accesses[last].size >> shift, 1) - 1;
-            data_.reserve(more + accesses.size());
-            data_.filter(more, [&](size_t i) { return second + i; }, [&](size_t) { return last; });
+            filter.reserve(more + accesses.size());
+            filter.filter(more, [&](size_t i) { return second + i; }, [&](size_t) { return last; });
             first = last + 1;
         }
+    }
+
+    void follow_data(const Events& events) {
+        const std::span<const Access> accesses = events.accesses;
+        const unsigned shift = block_shift_;
+        filter_blocks(data_, accesses);
         data_.measure();
+        for (size_t miss = 0; miss < data_.misses(); miss++)
+            access_fates_[data_.tag(miss)].is_new = data_.distance(miss) == LruStack::cold;
         data_.guess_across_gaps(gaps_, events);
         pages_.begin(data_.misses());
         pages_.filter(
             data_.misses(), [&](size_t miss) { return data_.unit(miss) >> (page_shift_ - shift); },
             [&](size_t miss) { return data_.tag(miss); });
         pages_.measure();
+        pages_.guess_across_gaps(page_gaps_, events);
 
         for (size_t miss = 0; miss < data_.misses(); miss++) {
             const unsigned level = DataLevels::of(data_.distance(miss));
             const u32 slot = accesses[data_.tag(miss)].slot;
-            const bool regular = is_prefetchable(data_.unit(miss), streams_[slot]);
+            const auto [repeats_step, is_neighbour] = pattern_of(data_.unit(miss), streams_[slot]);
+            const bool regular = repeats_step | is_neighbour;  // without a branch
             totals_.data[regular][slot % 2][level]++;
-            access_fates_[data_.tag(miss)] = {.level = u8(level), .prefetchable = regular, .far_page = false};
+            AccessFate& fate = access_fates_[data_.tag(miss)];
+            fate.level = level;
+            fate.prefetchable = regular;
+            fate.is_strided = repeats_step & !is_neighbour;
+            totals_.strided[level] += fate.is_strided;
         }
         for (size_t miss = 0; miss < pages_.misses(); miss++) {
             const unsigned level = PageLevels::of(pages_.distance(miss));
@@ -181,21 +212,40 @@ private:
         }
     }
 
-    // The operand repeats its last step, or the page's last miss was a neighbouring block.
-    bool is_prefetchable(u64 block, Stream& stream) {
+    // A reference to the block that its set saw last changes nothing, and most are such.
+    void follow_sets(std::span<const Access> accesses) {
+        filter_blocks(set_changes_, accesses);
+        for (size_t change = 0; change < set_changes_.misses(); change++) {
+            const unsigned missed_caches = caches_.reference(set_changes_.unit(change));
+            if (!missed_caches) continue;
+            AccessFate& fate = access_fates_[set_changes_.tag(change)];
+            const bool is_string = accesses[set_changes_.tag(change)].size >> block_shift_ >= 2;
+            if (fate.is_new || is_string) continue;  // a string's fate is only that of its last block
+            fate.missed_caches = missed_caches;
+            for (unsigned cache = fate.level; cache < missed_caches; cache++) totals_.conflicts[cache]++;
+        }
+    }
+
+    struct Pattern {
+        bool repeats_step;  // the operand's last one
+        bool is_neighbour;  // of the page's last miss
+    };
+    Pattern pattern_of(u64 block, Stream& stream) {
         const u32 step = u32(block) - std::exchange(stream.last, block);
         const u32 in_page = u32(block) - std::exchange(last_in_page_[block / 64 % last_in_page_.size()], block);
         const bool repeats_step = step == std::exchange(stream.step, step);
         const bool is_neighbour = in_page + 2 <= 4;  // from -2 to 2
-        return repeats_step | is_neighbour;          // without a branch
+        return {repeats_step, is_neighbour};
     }
 
     const unsigned block_shift_, page_shift_;
-    Gaps gaps_;
+    Gaps gaps_, page_gaps_;
     CoreSamples samples_;
     FilteredStack<9> data_;
     FilteredStack<6> pages_;
     FilteredStack<7> code_;
+    MissFilter<SetAssociativeCaches::place_bits, false> set_changes_;
+    SetAssociativeCaches caches_;
     ZeroArray<Stream> streams_;
     std::array<u32, 64> last_in_page_{};
     LongHistoryPredictor predictor_;
@@ -205,7 +255,8 @@ private:
     ZeroArray<u64> starts_;
     std::vector<AccessFate> access_fates_;
     std::vector<BlockFate> block_fates_;
-    ReferenceCores cores_;
+    ReferenceCores cores_[2] = {ReferenceCores(fully_associative_cores), ReferenceCores(wide_cores)};
+    Forwarding forwarding_;
     Totals totals_{};
 };
 

@@ -93,41 +93,91 @@ class Access(NamedTuple):
     distance: float = 0
     is_regular: bool = False
     far_page: bool = False
+    is_strided: bool = False
+    conflict: int = 0  # the blocks of the largest cache in which it is one
+
+
+class Caches:
+    """Six with eight ways. A page lies in a frame that is as good as random."""
+
+    def __init__(self):
+        self.sets = defaultdict(list)
+
+    def missed(self, block):
+        """The sizes of the caches that miss."""
+        mixed = scramble(block // 64)
+        physical = (scramble(mixed ^ mixed >> 32) >> 32) * 64 + block % 64
+        sizes = []
+        for size in DATA_DISTANCES[:6]:
+            ways = self.sets[size, physical % (size // 8)]
+            hits = block in ways
+            ways[:] = [block, *(other for other in ways if other != block)][:8]
+            if hits:
+                break
+            sizes.append(size)
+        return sizes
+
+
+class Forwarding:
+    def __init__(self):
+        self.stores, self.position = {}, 0
+
+    def execute(self, counts, instruction):
+        for address, size in (*instruction.loads, *instruction.stores):
+            counts["sampled_splits"] += address // 64 != (address + size - 1) // 64
+        for address, size in instruction.loads:
+            stored, position = self.stores.get(address // 8 % 256, (set(), 0))
+            loaded = set(range(address, address + size))
+            if stored & loaded and self.position - position < 64:
+                counts.update(sampled_forwards=1, sampled_failed_forwards=not loaded <= stored)
+        for address, size in instruction.stores:
+            self.stores[address // 8 % 256] = set(range(address, address + size)), self.position
+        self.position += 1
 
 
 class Memory:
     def __init__(self):
+        self.caches = Caches()
         self.blocks, self.pages = FilteredStack(9), FilteredStack(6)
         self.last_of_operand, self.last_in_page = defaultdict(lambda: (0, 0)), Counter()
 
     def access(self, counts, operand, is_store, address, size):
         access = Access(address // 8, is_store)
-        far_page = False
+        far_page, conflict = False, 0
         for block in range(address // 64, address // 64 + max(size // 64, 1)):
             distance = self.blocks.distance(block)
+            for blocks in self.caches.missed(block):
+                if size < 128 and (distance or 0) < blocks:
+                    counts[f"conflicts_in_{blocks}"] += 1
+                    conflict = blocks
             if distance is None:
                 continue
-            is_regular = self.is_regular(operand, block)
+            repeats_step, is_neighbour = self.pattern(operand, block)
+            is_regular = repeats_step or is_neighbour
+            is_strided = is_regular and not is_neighbour
+            for threshold in DATA_DISTANCES[::2]:
+                counts[f"missed_strided_ge_{threshold}"] += is_strided and threshold <= distance < COLD
             kind = f"{'regular' if is_regular else 'scattered'}_{'store' if is_store else 'load'}"
             count_miss(counts, kind, distance, DATA_DISTANCES)
             if (page_distance := self.pages.distance(block // 64)) is not None:
                 count_miss(counts, "page", page_distance, OTHER_DISTANCES)
                 far_page = 2048 <= page_distance < COLD
-            access = Access(address // 8, is_store, distance, is_regular, far_page)
-        return access
+            access = Access(address // 8, is_store, distance, is_regular, far_page, is_strided)
+        return access._replace(conflict=conflict)
 
-    def is_regular(self, operand, block):
+    def pattern(self, operand, block):
         last, last_step = self.last_of_operand[operand]
         step = (block - last) % 2**32
         self.last_of_operand[operand] = block, step
         neighbour, self.last_in_page[block // 64 % 64] = self.last_in_page[block // 64 % 64], block
-        return step == last_step or (block - neighbour + 2) % 2**32 <= 4
+        return step == last_step, (block - neighbour + 2) % 2**32 <= 4
 
 
 class Core:
     """`caches` are the sizes of the second and third, in blocks; without them, memory is perfect."""
 
-    def __init__(self, width, window, mispredicts=True, caches=None, ordered=False):
+    def __init__(self, width, window, mispredicts=True, caches=None, ordered=False, conflicts=False, strides=True):
+        self.conflicts, self.prefetches_strides = conflicts, strides
         self.slot, self.window = CYCLE // width, window
         self.mispredicts, self.caches, self.ordered = mispredicts, caches, ordered
         self.dispatch = self.last_done = self.store_addresses = 0
@@ -164,10 +214,11 @@ class Core:
         written = None
         for access in accesses[:16]:
             start, delay = inputs, 0
-            if access.distance >= 512:
-                delay = self.miss_delay(access.distance)
+            distance = max(access.distance, access.conflict) if self.conflicts else access.distance
+            if distance >= 512:
+                delay = self.miss_delay(distance)
                 start = max(start, self.occupy("misses", delay // 16))
-                if access.is_regular:
+                if access.is_regular and (self.prefetches_strides or not access.is_strided):
                     delay //= 8
                 if access.far_page and self.caches:
                     delay += 60 * CYCLE
@@ -202,6 +253,14 @@ def reference_cores():
         "small": Core(2, 64, caches=(8192, 32768)),
         "medium_ordered": Core(4, 256, caches=medium, ordered=True),
         "large_ordered": Core(6, 256, caches=(8192, 524288), ordered=True),
+        "wide_ideal": Core(6, 256, mispredicts=False, conflicts=True),
+        "wide_branches": Core(6, 256, conflicts=True),
+        "wide_memory": Core(6, 256, mispredicts=False, caches=medium, conflicts=True),
+        "wide": Core(6, 256, caches=medium, conflicts=True),
+        "wide_streams": Core(6, 256, caches=medium, conflicts=True, strides=False),
+        "wide_large": Core(6, 512, caches=(32768, 524288), conflicts=True),
+        "wide_small_cache": Core(6, 256, caches=(8192, 32768), conflicts=True),
+        "wide_small_window": Core(6, 64, caches=medium, conflicts=True),
     }
 
 
@@ -209,6 +268,7 @@ def analyse_stalls(stream, interval):
     """A Counter for each interval."""
     rows = [Counter() for _ in range(0, len(stream), interval)]
     code, memory, predictor, cores = FilteredStack(7), Memory(), Gehl(), reference_cores()
+    forwarding = Forwarding()
     sampled = sampled_slots(len(stream), interval)
     end, after_branch = 0, False
     for position, block in blocks_of(stream, interval):
@@ -223,6 +283,8 @@ def analyse_stalls(stream, interval):
         accesses = [_accesses(memory, counts, instruction) for instruction in block]
         if position // 512 in sampled:
             counts["sampled_instructions"] += len(block)
+            for instruction in block:
+                forwarding.execute(counts, instruction)
             for name, core in cores.items():
                 before = core.retired[-1] // CYCLE
                 core.enter(jumped, code_distance, mispredicted)

@@ -24,7 +24,7 @@ def steady(run_profile, assemble):
 def test_a_chain_takes_its_latency_on_every_core(steady, instruction, latency):
     values = steady(f".rept 18; {instruction}; .endr", rounds=50_000)
     assert [value for name, value in values.items() if name.startswith("cpi_")] == pytest.approx(
-        [latency * 18 / 20] * 8, rel=0.02
+        [latency * 18 / 20] * 16, rel=0.02
     )
 
 
@@ -77,3 +77,41 @@ def test_code_that_is_larger_than_a_cache_misses_it(steady):
     values = steady(".rept 1000; jmp 2f; .balign 128; 2:; .endr", rounds=3000)
     assert values["miss_code_ge_512"] == pytest.approx(1, rel=0.01)
     assert values["miss_code_ge_2048"] == 0
+
+
+@pytest.mark.parametrize(("stride", "conflicts"), [(4096, [1, 1, 0]), (4096 + 64, [0, 0, 0])])
+def test_blocks_a_page_apart_crowd_into_a_few_sets(steady, stride, conflicts):
+    """128 blocks would fit any cache. In one set of each page they fill 128 of the 8, 32 and 512 places."""
+    values = steady(f"inc eax; and eax, 127; imul edx, eax, {stride}; mov edx, [rsi + rdx]")
+    assert [6 * values[f"conflict_{blocks}"] for blocks in (512, 2048, 32768)] == pytest.approx(conflicts, abs=0.01)
+
+
+@pytest.mark.parametrize(("stride", "strided"), [(64, 1 / 64), (1024 + 64, 1)])
+def test_a_long_stride_is_regular_but_no_stream(steady, stride, strided):
+    """A stream starts anew in each page."""
+    values = steady(f"add eax, {stride}; and eax, (1 << 20) - 1; mov edx, [rsi + rax]")
+    assert 5 * values["miss_regular_load_ge_8192"] == pytest.approx(1, abs=0.01)
+    assert 5 * values["miss_strided_ge_8192"] == pytest.approx(strided, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("store", "load", "expected"),
+    [
+        ("[rsi], rcx", "eax, [rsi + 4]", (1, 0, 0)),
+        ("[rsi], ecx", "rax, [rsi]", (1, 1, 0)),
+        ("[rsi], ecx", "eax, [rsi + 4]", (0, 0, 0)),
+        ("[rsi], ecx", "rax, [rsi + 60]", (0, 0, 1)),
+    ],
+)
+def test_a_load_that_is_wider_than_the_store_before_it_is_not_forwarded(steady, store, load, expected):
+    values = steady(f"mov {store}; mov {load}")
+    assert [4 * values[f"stall_{name}"] for name in ("forwards", "failed_forwards", "splits")] == pytest.approx(
+        expected
+    )
+
+
+def test_only_the_wide_cores_wait_for_conflicts(steady):
+    """Each load's address waits for the load before. 16 blocks a page apart miss a first cache of 8 ways."""
+    values = steady("inc eax; and eax, 15; imul ebx, eax, 4096; add ebx, edx; mov edx, [rsi + rbx]")
+    assert 7 * values["cpi_medium"] == pytest.approx(1 + 4, rel=0.02)
+    assert 7 * values["cpi_wide"] == pytest.approx(1 + 14, rel=0.02)

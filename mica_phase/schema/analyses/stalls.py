@@ -30,6 +30,15 @@ NAME = "stalls"
 DATA_MISS_DISTANCES = tuple(512 * 4**step for step in range(8))  # in blocks
 PAGE_MISS_DISTANCES = (128, 512, 2048, 8192)  # in pages
 CODE_MISS_DISTANCES = (128, 512, 2048, 8192)  # in blocks
+STRIDED_MISS_DISTANCES = DATA_MISS_DISTANCES[::2]
+CONFLICT_CACHE_SIZES = DATA_MISS_DISTANCES[:6]  # in blocks
+
+# They are counted in the instructions that the reference cores run.
+SAMPLED_EVENTS = {
+    "forwards": "loads that read what one of the last 64 instructions stored",
+    "failed_forwards": "those of them that read other bytes too",
+    "splits": "accesses that span two 64-byte lines",
+}
 
 DATA_MISSES = {
     "scattered_load": "loads that follow no stride",
@@ -47,6 +56,14 @@ REFERENCE_CORES = {
     "small": "2 wide, window 64, caches of 32 KiB, 512 KiB and 2 MiB",
     "medium_ordered": "as medium, but loads wait for the addresses of earlier stores",
     "large_ordered": "as medium_ordered, but 6 wide and with a last cache of 32 MiB",
+    "wide_ideal": "as ideal, but 6 wide",
+    "wide_branches": "as branches, but 6 wide",
+    "wide_memory": "as memory, but 6 wide and with conflicts in the caches' sets",
+    "wide": "as medium, but 6 wide and with conflicts in the caches' sets",
+    "wide_streams": "as wide, but strided misses are not prefetched",
+    "wide_large": "as large, with conflicts in the caches' sets",
+    "wide_small_cache": "as wide, with a last cache of 2 MiB",
+    "wide_small_window": "as wide, with a window of 64",
 }
 
 
@@ -86,6 +103,29 @@ def _columns(settings: ColumnSettings) -> Iterator[Column]:
         yield from _misses(kind, accesses, DATA_MISS_DISTANCES, "blocks")
     yield from _misses("page", "data accesses", PAGE_MISS_DISTANCES, "pages")
     yield from _misses("code", "entries to a block of code", CODE_MISS_DISTANCES, "blocks")
+    for distance in STRIDED_MISS_DISTANCES:
+        yield _rate(
+            f"miss_strided_ge_{distance}",
+            f"missed_strided_ge_{distance}",
+            f"regular accesses not next to their page's last miss, at a reuse distance of {distance} blocks or more",
+            needs_history=distance >= BEYOND_WARM_UP,
+        )
+    for size in CONFLICT_CACHE_SIZES:
+        yield _rate(
+            f"conflict_{size}",
+            f"conflicts_in_{size}",
+            f"accesses that miss an 8-way cache of {size} blocks, although their reuse distance is less",
+            needs_history=size >= BEYOND_WARM_UP,
+        )
+    for event, meaning in SAMPLED_EVENTS.items():
+        yield Column(
+            name=f"stall_{event}",
+            analysis=NAME,
+            numerator=f"sampled_{event}",
+            denominator="sampled_instructions",
+            unit="per instruction",
+            meaning=meaning,
+        )
     for core, design in REFERENCE_CORES.items():
         yield Column(
             name=f"cpi_{core}",

@@ -17,7 +17,7 @@ from mica_phase.base.errors import MicaPhaseError, reason
 from mica_phase.base.types import Integers, StrPath
 from mica_phase.base.units import format_count
 from mica_phase.base.version import __version__
-from mica_phase.isa.decoders import find_decoder
+from mica_phase.isa.decoders import find_call_kinds, find_decoder
 from mica_phase.schema.settings import GRAIN, Settings
 from mica_phase.store.assemble import assemble
 from mica_phase.store.journal import ROW_HEAD, CodeFile, JournalWriter, Record, RowKind, file_stamp
@@ -98,7 +98,7 @@ class Recording:
     def open_stream(self) -> core.StreamReader:
         """Returns the reader of a new event stream. It takes the decoder of the instruction set that is named there."""
         try:
-            return core.StreamReader(self.pipeline, partial(find_decoder, settings=self._settings))
+            return core.StreamReader(self.pipeline, partial(find_decoder, settings=self._settings), find_call_kinds)
         except RuntimeError as error:
             raise MicaPhaseError(
                 f"{reason(error)}; it takes 1 GiB of address space, so check `ulimit -v -f`"

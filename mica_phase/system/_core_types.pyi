@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 ANALYSES: list[str]
 KINDS: list[str]
+CALL_KINDS: list[str]
 TRAITS: dict[str, int]  # the bit of each, as a mask
 FLAGS_REGISTER: int
 
@@ -51,7 +52,13 @@ class Process:
 
 class StreamReader:
     path: str
-    def __init__(self, pipeline: Pipeline, find_decoder: Callable[[str], _Decoder], /) -> None: ...
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        find_decoder: Callable[[str], _Decoder],
+        find_call_kinds: Callable[[str], list[int]],
+        /,
+    ) -> None: ...
     def pump(self, milliseconds: int, idle_milliseconds: int, /) -> None: ...
     def live_processes(self) -> list[Process]: ...
     def process_died(self, process: Process, /) -> None: ...

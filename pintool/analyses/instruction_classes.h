@@ -14,11 +14,7 @@ namespace mica {
 inline constexpr std::array kind_names{"control", "integer", "multiply", "divide", "float", "vector", "stack",
                                        "shift",   "string",  "system",   "nop",    "move",  "other"};
 
-consteval u8 kind_named(std::string_view name) {
-    for (u8 kind = 0; kind < kind_names.size(); kind++)
-        if (kind_names[kind] == name) return kind;
-    throw "there is no kind of this name";
-}
+consteval u8 kind_named(std::string_view name) { return index_of_name(kind_names, name); }
 
 static_assert(kind_named("control") == control_kind && kind_named("other") == other_kind);
 

@@ -57,6 +57,13 @@ DecoderFinder python_decoder_finder(nb::callable find_decoder) {
     };
 }
 
+CallKindsFinder python_call_kinds_finder(nb::callable find_call_kinds) {
+    return [find_call_kinds](const std::string& isa) {
+        nb::gil_scoped_acquire locked;
+        return nb::cast<std::vector<u8>>(find_call_kinds(isa));
+    };
+}
+
 nb::dict trait_bits() {
     nb::dict bits;
     for (const NamedTrait& trait : named_traits) bits[trait.name] = trait.bit;
@@ -94,6 +101,7 @@ NB_MODULE(core, module) {
     nb::set_leak_warnings(false);
     module.attr("ANALYSES") = analysis_names();
     module.attr("KINDS") = std::vector<std::string>(kind_names.begin(), kind_names.end());
+    module.attr("CALL_KINDS") = std::vector<std::string>(call_kind_names.begin(), call_kind_names.end());
     module.attr("TRAITS") = trait_bits();
     module.attr("FLAGS_REGISTER") = flags_register;
     module.def("clock_rate", clock_rate, unlocked());
@@ -144,8 +152,9 @@ NB_MODULE(core, module) {
     nb::class_<StreamReader>(module, "StreamReader")
         .def(
             "__init__",
-            [](StreamReader* self, Pipeline& pipeline, nb::callable find_decoder) {
-                new (self) StreamReader(pipeline, python_decoder_finder(find_decoder));
+            [](StreamReader* self, Pipeline& pipeline, nb::callable find_decoder, nb::callable find_call_kinds) {
+                new (self) StreamReader(pipeline, python_decoder_finder(find_decoder),
+                                        python_call_kinds_finder(find_call_kinds));
             },
             nb::keep_alive<1, 2>())
         .def_prop_ro("path", &StreamReader::path)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "code.h"
+#include "kernel_work.h"
 
 namespace mica {
 
@@ -37,12 +38,13 @@ struct Events {
     u32 instructions = 0;
     std::span<const Block* const> blocks;
     std::span<const Access> accesses;
-    std::span<const Branch> branches;  // conditional ones only
+    std::span<const Branch> branches;    // conditional ones only
     std::span<const u64> skipped_pages;  // first touched by code that was not analysed, or before a gap
     bool after_gap = false;              // in a sampled run, what came just before was only counted
     u32 idle_loads = 0;                  // instructions with loads, of which none was active
     u32 idle_stores = 0;
     u32 block_ids = 0, operand_ids = 0, branch_ids = 0;  // bounds on the ids above
+    KernelWork kernel_work{};                            // of the whole row, if one ends with these events
 };
 
 struct BlockCount {
@@ -115,9 +117,8 @@ std::vector<std::string> analysis_names();  // in alphabetical order
 template <class T>
 struct Registration {
     explicit Registration(const char* name) {
-        register_analysis(name, [](const Context& context) -> std::unique_ptr<Analysis> {
-            return std::make_unique<T>(context);
-        });
+        register_analysis(
+            name, [](const Context& context) -> std::unique_ptr<Analysis> { return std::make_unique<T>(context); });
     }
 };
 

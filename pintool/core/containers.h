@@ -4,9 +4,11 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <new>
+#include <string_view>
 #include <utility>
 
 namespace mica {
@@ -15,6 +17,14 @@ using u8 = std::uint8_t;
 using u16 = std::uint16_t;
 using u32 = std::uint32_t;
 using u64 = std::uint64_t;
+
+// A wrong name does not compile.
+template <size_t count>
+consteval u8 index_of_name(const std::array<const char*, count>& names, std::string_view name) {
+    for (u8 index = 0; index < count; index++)
+        if (names[index] == name) return index;
+    throw "there is no such name";
+}
 
 // An array of zero bytes that grows without copying. Pages that are never written cost nothing.
 template <class T>

@@ -107,13 +107,20 @@ void Pipeline::count(const Block& block, u64 executions) {
 
 void Pipeline::note_present_pages(u64 first_page, u64 bitmap, bool inherited) {
     PageWatch& pages = thread_->address_space->pages;
-    u64 unlisted = pages.newly_present(first_page, bitmap);
+    const u64 unlisted = pages.newly_present(first_page, bitmap);
     if (inherited || !watching_pages_) return;
-    for (; unlisted; unlisted &= unlisted - 1) {
-        const u64 first_byte = (first_page + std::countr_zero(unlisted)) << MP_PAGE_SHIFT;
+    count_faults();
+    // A page that was listed before may have been unmapped since, and so have faulted again.
+    PageTable& page_table = thread_->address_space->page_table;
+    if (settings_.page_shift == MP_PAGE_SHIFT) bitmap &= unlisted | ~page_table.mapped_from(first_page);
+    for (; bitmap; bitmap &= bitmap - 1) {
+        const unsigned bit = std::countr_zero(bitmap);
+        const u64 first_byte = (first_page + bit) << MP_PAGE_SHIFT;
         const u64 last_byte = first_byte + (1 << MP_PAGE_SHIFT) - 1;
-        for (u64 page = first_byte >> settings_.page_shift; page <= last_byte >> settings_.page_shift; page++)
-            if (pages.touch(page) && recording_) thread_->page_counts.fresh++;
+        for (u64 page = first_byte >> settings_.page_shift; page <= last_byte >> settings_.page_shift; page++) {
+            page_table.note_present(page, kernel_work());
+            if (unlisted >> bit & 1 && pages.touch(page) && recording_) thread_->page_counts.fresh++;
+        }
     }
 }
 

@@ -41,9 +41,18 @@ void Pipeline::declare_isa(const std::string& isa) {
 }
 
 std::shared_ptr<AddressSpace> Pipeline::new_address_space() const {
-    auto address_space = std::make_shared<AddressSpace>();
-    address_space->analyses = std::make_shared<std::vector<Shared>>(lanes_.size());
-    return address_space;
+    return std::make_shared<AddressSpace>(AddressSpace{
+        .page_table = PageTable(settings_.page_shift),
+        .analyses = std::make_shared<std::vector<Shared>>(lanes_.size()),
+    });
+}
+
+std::shared_ptr<AddressSpace> Pipeline::forked_address_space(const AddressSpace& parent) {
+    if (thread_) count_faults();
+    auto child = new_address_space();
+    child->page_table = parent.page_table.of_child();
+    child->in_region = parent.in_region;
+    return child;
 }
 
 std::unique_ptr<Thread> Pipeline::new_thread(std::shared_ptr<AddressSpace> address_space) {
@@ -85,6 +94,22 @@ void Pipeline::set_paused(bool paused) {
     settle();
     thread_->paused = paused;
     plan();
+}
+
+void Pipeline::system_call(const SystemCall& call) {
+    count_faults();
+    AddressSpace& space = *thread_->address_space;
+    const u64 released_before = kernel_work().count_of("pages_released");
+    follow_system_call(call, space.page_table, kernel_work());
+    // Or the next touch of a released page would go unseen.
+    if (kernel_work().count_of("pages_released") != released_before) space.pages.forget_recent();
+}
+
+// Brings the page table up to date with the open batch. Its accesses all belong to an interval.
+void Pipeline::count_faults() {
+    const Access* const first = lanes_.open_batch().accesses.data();
+    thread_->address_space->page_table.access({first + accesses_checked_, next_access_}, thread_->kernel_work);
+    accesses_checked_ = next_access_ - first;
 }
 
 void Pipeline::code_changed() {
@@ -131,7 +156,8 @@ size_t Pipeline::execute_ordinary(std::span<const Execution> executions) {
         const u32 length = block.length;
         const u32 access_count = block.access_count;
         const Access* const patterns = block.accesses;
-        if (position + length >= attention_at || block.irregular) [[unlikely]] break;
+        if (position + length >= attention_at || block.irregular) [[unlikely]]
+            break;
         if (analysing) [[likely]] {
             prefetch_for_writing<write_ahead>(next_access);
             prefetch_for_writing<write_ahead>(next_block);
@@ -285,12 +311,14 @@ void Pipeline::watch_pages(std::span<const Execution> executions) {
     for (const auto& [block, words, taken] : executions)
         for (const Access& pattern : std::span(block->accesses, block->access_count)) {
             const u64 page = words[pattern.address] >> shift;
-            if (!recent.holds(page)) [[unlikely]] note_page(page);
+            if (!recent.holds(page)) [[unlikely]]
+                note_page(page);
         }
 }
 
 [[gnu::noinline]] void Pipeline::note_page(u64 page) {
     const PageCounts added = thread_->address_space->pages.note(page);
+    if (!analysing_) thread_->address_space->page_table.note_present(page, kernel_work());
     if (!recording_) return;
     const bool in_head = thread_->in_interval + (position_ - settled_at_) < head_length();
     if (in_head || !thread_->takes_orders) thread_->page_counts.misses += added.misses;
@@ -327,7 +355,8 @@ void Pipeline::end_interval() {
     Row row = thread_->recorded.take(thread_->stream, RowKind::interval, settings_.interval);
     row.notes = take_thread_counts();
     if (sampler_) {
-        const Sampler::Ending ending = sampler_->end_interval(thread_->trail, thread_->depth, row.blocks, page_counts());
+        const Sampler::Ending ending =
+            sampler_->end_interval(thread_->trail, thread_->depth, row.blocks, page_counts());
         thread_->page_counts = {};
         // Every head then starts alike, whether or not what came before it was traced.
         if (thread_->takes_orders) thread_->address_space->pages.forget_recent();
@@ -405,6 +434,12 @@ void Pipeline::submit(std::optional<Row> row) {
     Batch& batch = lanes_.open_batch();
     const bool reports_gap = !batch.skipped_pages.empty() || batch.events.after_gap;
     if (!batch.events.instructions && !row && !reports_gap) return;
+    count_faults();
+    if (row) {
+        if (const auto start = std::exchange(thread_->start, {}); start && row->start == 0)
+            thread_->kernel_work.add(*start);
+        batch.events.kernel_work = std::exchange(thread_->kernel_work, {});
+    }
     batch.thread = thread_->analyses;
     batch.events.blocks = {batch.blocks.data(), next_block_};
     batch.events.accesses = {batch.accesses.data(), next_access_};
@@ -433,6 +468,7 @@ void Pipeline::point_into_open_batch() {
     next_block_ = batch.blocks.data();
     next_access_ = batch.accesses.data();
     next_branch_ = batch.branches.data();
+    accesses_checked_ = 0;
 }
 
 }  // namespace mica

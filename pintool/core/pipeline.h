@@ -29,14 +29,16 @@
 #include "../stream/layout.h"
 #include "page_watch.h"
 #include "sampler.h"
+#include "system_call.h"
 #include "tally.h"
 
 namespace mica {
 
 struct AddressSpace {
+    PageTable page_table;
     std::shared_ptr<std::vector<Shared>> analyses;  // by lane
     bool in_region = false;
-    PageWatch pages;
+    PageWatch pages{};
 };
 
 // The instructions of one thread between two execs.
@@ -50,14 +52,16 @@ struct Thread {
     // Iterations beyond each repeating instruction's first, since the last row.
     u64 rep_iterations = 0;
     u64 skipped_rep_iterations = 0;
-    Tally recorded;                 // the open interval
-    Tally skipped;                  // what ran outside any interval, since the last one opened
-    Depth depth = Depth::analysed;  // of the open interval
-    PageCounts page_counts;         // of the open interval, in a sampled run
-    Forecaster::Trail trail;        // in a sampled run
-    bool in_gap = false;            // by the last plan, the analyses do not see its instructions
-    bool paused = false;            // from outside the program; its instructions count as outside a region
-    bool takes_orders = false;      // its front end sends only counts for most of a counted interval
+    KernelWork kernel_work;            // likewise
+    std::optional<KernelEvent> start;  // how it came to be, until its first row has counted that
+    Tally recorded;                    // the open interval
+    Tally skipped;                     // what ran outside any interval, since the last one opened
+    Depth depth = Depth::analysed;     // of the open interval
+    PageCounts page_counts;            // of the open interval, in a sampled run
+    Forecaster::Trail trail;           // in a sampled run
+    bool in_gap = false;               // by the last plan, the analyses do not see its instructions
+    bool paused = false;               // from outside the program; its instructions count as outside a region
+    bool takes_orders = false;         // its front end sends only counts for most of a counted interval
 };
 
 struct Execution {
@@ -77,10 +81,12 @@ public:
     void declare_isa(const std::string& isa);
     const std::string& isa() const { return isa_; }
     std::shared_ptr<AddressSpace> new_address_space() const;
+    std::shared_ptr<AddressSpace> forked_address_space(const AddressSpace& parent);
     std::unique_ptr<Thread> new_thread(std::shared_ptr<AddressSpace> address_space);
     void switch_to(Thread* thread);
     void end_thread(Thread& thread);
-    void set_paused(bool paused);  // of the current thread
+    void set_paused(bool paused);              // of the current thread
+    void system_call(const SystemCall& call);  // that the current thread has made
     // Must follow new blocks in `code()`, before they are executed.
     void code_changed();
     // Finishes the work on every interval that has ended.
@@ -143,6 +149,9 @@ private:
     void give_up_analysing();
     PageCounts page_counts() const;
 
+    KernelWork& kernel_work() { return recording_ ? thread_->kernel_work : unrecorded_kernel_work_; }
+    void count_faults();
+
     void settle();
     void pass_boundary();
     void end_interval();
@@ -181,6 +190,8 @@ private:
     u64 executed_ = 0;             // by all threads
     u64 executed_in_regions_ = 0;  // the skip and the limit count these; without regions or pauses, all of them
     bool saw_region_mark_ = false;
+    size_t accesses_checked_ = 0;        // of the open batch, for page faults
+    KernelWork unrecorded_kernel_work_;  // nobody reads it
     u32 streams_ = 0;
     u32 live_threads_ = 0;
     std::string isa_;

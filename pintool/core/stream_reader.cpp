@@ -25,8 +25,8 @@ Process unknown_process(u32 image) { return {0, image}; }
 
 }  // namespace
 
-StreamReader::StreamReader(Pipeline& pipeline, DecoderFinder find_decoder)
-    : pipeline_(pipeline), find_decoder_(std::move(find_decoder)) {
+StreamReader::StreamReader(Pipeline& pipeline, DecoderFinder find_decoder, CallKindsFinder find_call_kinds)
+    : pipeline_(pipeline), find_decoder_(std::move(find_decoder)), find_call_kinds_(std::move(find_call_kinds)) {
     if (pipeline.gives_orders()) channel_.want_counts();
 }
 
@@ -234,6 +234,10 @@ void StreamReader::handle(u32 image_id, WriterState& writer, unsigned kind, std:
         break;
     case MP_LIMIT: incidents_.push_back({text_of(payload.subspan(1)), image.program, payload[0]}); break;
     case MP_REPEAT: repeat(image, select_to_execute(image, writer), payload); break;
+    case MP_SYSTEM_CALL:
+        select_to_execute(image, writer);
+        system_call(payload);
+        break;
     case MP_ASK:
     case MP_COUNTS:
     case MP_COUNT_PART:
@@ -254,6 +258,17 @@ void StreamReader::repeat(Image& image, LiveThread& thread, std::span<const u64>
         require(std::max(ends[i], ends[i + 1]) - std::min(ends[i], ends[i + 1]) < widest_range);
     require(block.repeats);
     thread.repeats.iterate_between(block, ends.data(), completed_by(payload[0]), pipeline_);
+}
+
+// `payload` is that of an MP_SYSTEM_CALL record.
+void StreamReader::system_call(std::span<const u64> payload) {
+    require(payload.size() == MP_SYSTEM_CALL_WORDS);
+    pipeline_.system_call({
+        .kind = payload[0] < call_kinds_.size() ? call_kinds_[payload[0]] : u8{0},
+        .arguments = {payload[1], payload[2], payload[3], payload[4]},
+        .result = std::int64_t(payload[5]),
+        .file_mode = payload[6],
+    });
 }
 
 // `payload` is that of an MP_DEFINE record.
@@ -278,14 +293,15 @@ void StreamReader::prepare_child(Image& parent, u32 thread, u32 child_id) {
     child.file = parent.file;
     child.blocks = parent.blocks;
     child.shapes = parent.shapes;
-    child.address_space = pipeline_.new_address_space();
-    child.address_space->in_region = parent.address_space->in_region;
+    child.address_space = pipeline_.forked_address_space(*parent.address_space);
 }
 
 void StreamReader::declare_isa(const std::string& isa) {
     require(!isa.empty() && isa.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == isa.npos);
     pipeline_.declare_isa(isa);
-    if (!definitions_) definitions_.emplace(pipeline_.code(), find_decoder_(isa));
+    if (definitions_) return;
+    definitions_.emplace(pipeline_.code(), find_decoder_(isa));
+    call_kinds_ = find_call_kinds_(isa);
 }
 
 // `payload` is that of an MP_START record.
@@ -322,6 +338,9 @@ StreamReader::LiveThread& StreamReader::select(Image& image, u32 thread) {
     LiveThread& live = image.threads[thread];
     if (!live.thread) {
         live.thread = pipeline_.new_thread(image.address_space);
+        if (thread != 0) live.thread->start = KernelEvent("started_threads");
+        else if (image.forked) live.thread->start = KernelEvent("started_processes");
+        else live.thread->start = KernelEvent("started_programs");
         streams_.push_back({
             .process = image.process,
             .thread = thread == 0 ? 0 : image.next_thread++,

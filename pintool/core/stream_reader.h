@@ -14,7 +14,7 @@ namespace mica {
 // numbers and starts a new stream.
 struct StreamInfo {
     u32 process, thread;
-    int parent;  // process, or -1
+    int parent;   // process, or -1
     bool forked;  // began as a copy of its parent, not with an exec
     std::string program;
 };
@@ -26,9 +26,12 @@ struct Incident {
     std::string code{};  // that instruction's bytes
 };
 
+// Gives the kind of each system call of an instruction set, by its number.
+using CallKindsFinder = std::function<std::vector<u8>(const std::string& isa)>;
+
 class StreamReader {
 public:
-    StreamReader(Pipeline& pipeline, DecoderFinder find_decoder);
+    StreamReader(Pipeline& pipeline, DecoderFinder find_decoder, CallKindsFinder find_call_kinds);
 
     std::string path() const { return channel_.path(); }
     // Reads for about this long, until nothing has come for `idle_milliseconds`, or until there is a new process.
@@ -101,6 +104,7 @@ private:
     void iterate(LiveThread& thread, const Block& block, const u64* words);
     void handle(u32 image_id, WriterState& writer, unsigned kind, std::span<const u64> payload);
     void repeat(Image& image, LiveThread& thread, std::span<const u64> payload);
+    void system_call(std::span<const u64> payload);
     void start(u32 image_id, std::span<const u64> payload);
     void declare_isa(const std::string& isa);
     void define(Image& image, std::span<const u64> payload);
@@ -120,7 +124,9 @@ private:
     Pipeline& pipeline_;
     Channel channel_;
     DecoderFinder find_decoder_;
+    CallKindsFinder find_call_kinds_;
     std::optional<Definitions> definitions_;  // from the first MP_START on
+    std::vector<u8> call_kinds_;              // likewise
     std::map<u32, Image> images_;
     std::map<Process, u32> image_by_process_;
     SparseTable<RepeatParts> repeat_parts_;  // by block id

@@ -138,5 +138,5 @@ void after_system_call(void* context, int number) {
     if (number == MP_SYS_MMAP) after_mapping(thread, result);
     set_mask_after_call(thread, number);
     follow_pause(thread);
-    mp_note_input(&thread->writer, number, thread->arguments[0], result);
+    mp_note_call(&thread->writer, number, thread->arguments, result);
 }

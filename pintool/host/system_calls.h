@@ -14,6 +14,7 @@ static inline long mp_syscall(long number, long a, long b, long c, long d) {
 
 enum {
     MP_SYS_READ = 0,
+    MP_SYS_WRITE = 1,
     MP_SYS_CLOSE = 3,
     MP_SYS_STAT = 4,
     MP_SYS_FSTAT = 5,
@@ -25,13 +26,18 @@ enum {
     MP_SYS_SIGRETURN = 15,
     MP_SYS_IOCTL = 16,
     MP_SYS_PREAD = 17,
+    MP_SYS_PWRITE = 18,
     MP_SYS_READV = 19,
+    MP_SYS_WRITEV = 20,
     MP_SYS_ACCESS = 21,
     MP_SYS_MREMAP = 25,
     MP_SYS_MADVISE = 28,
     MP_SYS_SHMAT = 30,
     MP_SYS_GETPID = 39,
+    MP_SYS_SENDFILE = 40,
+    MP_SYS_SENDTO = 44,
     MP_SYS_RECVFROM = 45,
+    MP_SYS_SENDMSG = 46,
     MP_SYS_RECVMSG = 47,
     MP_SYS_CLONE = 56,
     MP_SYS_FORK = 57,
@@ -56,8 +62,12 @@ enum {
     MP_SYS_EPOLL_PWAIT = 281,
     MP_SYS_SIGNALFD = 282,
     MP_SYS_SIGNALFD4 = 289,
+    MP_SYS_PREADV = 295,
+    MP_SYS_PWRITEV = 296,
     MP_SYS_EXECVEAT = 322,
+    MP_SYS_COPY_FILE_RANGE = 326,
     MP_SYS_PREADV2 = 327,
+    MP_SYS_PWRITEV2 = 328,
     MP_SYS_CLONE3 = 435,
     MP_SYS_CLOSE_RANGE = 436,
     MP_SYS_EPOLL_PWAIT2 = 441
@@ -87,6 +97,14 @@ static inline unsigned long mp_memory_growth(void) {
 static inline int mp_is_read(long number) {
     return number == MP_SYS_READ || number == MP_SYS_READV || number == MP_SYS_RECVFROM || number == MP_SYS_RECVMSG ||
            number == MP_SYS_SPLICE || number == MP_SYS_TEE || number == MP_SYS_PREADV2;
+}
+
+/* The calls whose first argument is a descriptor to read or write, and whose result is a number of bytes. */
+static inline int mp_moves_data(long number) {
+    return mp_is_read(number) || number == MP_SYS_PREAD || number == MP_SYS_PREADV || number == MP_SYS_WRITE ||
+           number == MP_SYS_PWRITE || number == MP_SYS_WRITEV || number == MP_SYS_SENDFILE || number == MP_SYS_SENDTO ||
+           number == MP_SYS_SENDMSG || number == MP_SYS_PWRITEV || number == MP_SYS_COPY_FILE_RANGE ||
+           number == MP_SYS_PWRITEV2;
 }
 
 /* The kernel's struct stat. */

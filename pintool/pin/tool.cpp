@@ -94,7 +94,8 @@ void before_syscall(THREADID id, CONTEXT* context, SYSCALL_STANDARD standard, vo
     settle(thread, nowhere);
     mp_die_without_reader(process_writer.stream);
     thread->syscall = PIN_GetSyscallNumber(context, standard);
-    for (UINT32 i = 0; i < 3; i++) thread->arguments[i] = PIN_GetSyscallArgument(context, standard, i);
+    for (UINT32 i = 0; i < MP_SYSTEM_CALL_ARGUMENTS; i++)
+        thread->arguments[i] = PIN_GetSyscallArgument(context, standard, i);
     if (thread->syscall == MP_SYS_EXECVE)
         exec_path[PIN_SafeCopy(exec_path, reinterpret_cast<void*>(thread->arguments[0]), MP_MAX_PATH_BYTES)] = 0;
     // The call may start or wake a thread, whose work must then be read after what this one has done.
@@ -118,7 +119,7 @@ void after_syscall(THREADID id, CONTEXT* context, SYSCALL_STANDARD standard, voi
         leaving_unfollowed = false;
         exec_path[0] = 0;
     }
-    mp_after_syscall(&thread->writer, thread->syscall, thread->arguments[0], result);
+    mp_after_syscall(&thread->writer, thread->syscall, thread->arguments, result);
     thread->forked_image = 0;
     thread->syscall = nowhere;
 }

@@ -39,7 +39,8 @@ struct Thread {
     char padding_before[64];
     MpWriter writer;
     const Block* open;  // the block whose record is being built at the cursor
-    ADDRINT syscall, arguments[3];
+    ADDRINT syscall;
+    long arguments[MP_SYSTEM_CALL_ARGUMENTS];
     unsigned forked_image;
     size_t blocks_at_fork;
     char padding_after[64];

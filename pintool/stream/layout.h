@@ -5,7 +5,7 @@
 
 typedef unsigned long long MpWord;
 
-#define MP_MAGIC 0x364d52545350434dULL /* "MCPSTRM6"; it changes whenever the layout does */
+#define MP_MAGIC 0x374d52545350434dULL /* "MCPSTRM7"; it changes whenever the layout does */
 
 /* Instruction sets, named as in mica_phase/system/architectures.py. The reader only passes the name on. */
 #define MP_ISA_X86_64 "x86_64"
@@ -71,30 +71,33 @@ typedef struct {
 /* A record starts with a word that has its kind in the top byte. For all but MP_EXECUTE the low
  * half is the number of words that follow. Text ends with a zero byte and is padded to a word. */
 enum {
-    MP_EXECUTE = 0,    /* see mp_execution; then one address per slot of the completed instructions */
-    MP_START,          /* pid as it sees it, instruction set, text: this image (a process between execs) runs that */
-    MP_FILE,           /* text: the file that later definitions come from; empty for generated code */
-    MP_DEFINE,         /* id, address, file offset, instructions; then each one, see mp_define_instruction */
-    MP_THREAD,         /* thread: later records belong to it */
-    MP_THREAD_END,     /* the current thread has ended */
-    MP_FORK,           /* image: a child about to be forked, which inherits the definitions so far */
-    MP_CHILD,          /* one unused word: the fork succeeded, whether or not the child has written yet */
-    MP_SIGNAL,         /* address: a handler interrupts the thread before this instruction completes */
-    MP_UNSUPPORTED,    /* address, file offset, two words of code: the engine cannot run this */
-    MP_UNFOLLOWED,     /* text: the process execs a program that the engine cannot run */
-    MP_INPUT,          /* device, inode, mode, special device: data came from this pipe or device */
-    MP_EXIT,           /* the image has ended and has written everything */
-    MP_LIMIT,          /* number, text: the program met this limit of the engine; capture/engines has the names */
-    MP_SANDBOXED,      /* text: the process execs a program in a place where the engine cannot start */
-    MP_NO_RECOVERY,    /* the last MP_UNSUPPORTED has ended the process */
-    MP_PAUSE,          /* 1 or 0: this writer's later executions, of whichever thread, are only counted, or analysed */
-    MP_REPEAT,         /* mp_execution of a block that is one repeating instruction; then two addresses per slot */
-    MP_ASK,            /* one unused word; the last record of its chunk */
-    MP_COUNTS,         /* words of a block id and, from MP_COUNT_SHIFT on, its whole executions that were not traced */
-    MP_COUNT_PART,     /* mp_execution: one that was neither traced nor completed */
-    MP_PAGES,          /* the number of a page, then bitmaps of 64 pages each from there on: these are present */
-    MP_INHERITED_PAGES /* the same, of pages that may have been present since the fork */
+    MP_EXECUTE = 0,     /* see mp_execution; then one address per slot of the completed instructions */
+    MP_START,           /* pid as it sees it, instruction set, text: this image (a process between execs) runs that */
+    MP_FILE,            /* text: the file that later definitions come from; empty for generated code */
+    MP_DEFINE,          /* id, address, file offset, instructions; then each one, see mp_define_instruction */
+    MP_THREAD,          /* thread: later records belong to it */
+    MP_THREAD_END,      /* the current thread has ended */
+    MP_FORK,            /* image: a child about to be forked, which inherits the definitions so far */
+    MP_CHILD,           /* one unused word: the fork succeeded, whether or not the child has written yet */
+    MP_SIGNAL,          /* address: a handler interrupts the thread before this instruction completes */
+    MP_UNSUPPORTED,     /* address, file offset, two words of code: the engine cannot run this */
+    MP_UNFOLLOWED,      /* text: the process execs a program that the engine cannot run */
+    MP_INPUT,           /* device, inode, mode, special device: data came from this pipe or device */
+    MP_EXIT,            /* the image has ended and has written everything */
+    MP_LIMIT,           /* number, text: the program met this limit of the engine; capture/engines has the names */
+    MP_SANDBOXED,       /* text: the process execs a program in a place where the engine cannot start */
+    MP_NO_RECOVERY,     /* the last MP_UNSUPPORTED has ended the process */
+    MP_PAUSE,           /* 1 or 0: this writer's later executions, of whichever thread, are only counted, or analysed */
+    MP_REPEAT,          /* mp_execution of a block that is one repeating instruction; then two addresses per slot */
+    MP_ASK,             /* one unused word; the last record of its chunk */
+    MP_COUNTS,          /* words of a block id and, from MP_COUNT_SHIFT on, its whole executions that were not traced */
+    MP_COUNT_PART,      /* mp_execution: one that was neither traced nor completed */
+    MP_PAGES,           /* the number of a page, then bitmaps of 64 pages each from there on: these are present */
+    MP_INHERITED_PAGES, /* the same, of pages that may have been present since the fork */
+    MP_SYSTEM_CALL /* number, four arguments, result, and the mode of a file that it read or wrote: it has returned */
 };
+
+enum { MP_SYSTEM_CALL_ARGUMENTS = 4, MP_SYSTEM_CALL_WORDS = MP_SYSTEM_CALL_ARGUMENTS + 3 };
 
 /* The name that a process bears while it waits for its MP_START to be read, and by which the reader finds it. */
 static inline void mp_starting_name(const MpStream* stream, unsigned image, char name[MP_NAME_BYTES]) {

@@ -215,21 +215,31 @@ static inline void mp_signal(MpWriter* writer, MpWord address) {
 }
 
 /* Input that cannot be read twice makes a run unrepeatable. */
-static inline void mp_note_input(MpWriter* writer, long number, long first_argument, long result) {
-    MpFileStatus status;
-    if (result <= 0 || !mp_is_read(number) || mp_fstat(first_argument, &status)) return;
-    if (mp_is_regular_file(&status)) return;
+static inline void mp_note_input(MpWriter* writer, long file, const MpFileStatus* status) {
     MpWord* payload = mp_record(writer, MP_INPUT, 4);
-    payload[0] = status.device;
-    payload[1] = status.inode;
-    payload[2] = status.mode;
-    payload[3] = mp_special_device(first_argument, &status);
+    payload[0] = status->device;
+    payload[1] = status->inode;
+    payload[2] = status->mode;
+    payload[3] = mp_special_device(file, status);
 }
 
-/* Call after every system call, with a negative result if it failed. */
-static inline void mp_after_syscall(MpWriter* writer, long number, long first_argument, long result) {
+/* `arguments` are the call's first MP_SYSTEM_CALL_ARGUMENTS, and `result` is negative if it failed. */
+static inline void mp_note_call(MpWriter* writer, long number, const long* arguments, long result) {
+    MpFileStatus status;
+    const int has_file = result >= 0 && mp_moves_data(number) && !mp_fstat(arguments[0], &status);
+    MpWord* payload = mp_record(writer, MP_SYSTEM_CALL, MP_SYSTEM_CALL_WORDS);
+    *payload++ = number;
+    for (int i = 0; i < MP_SYSTEM_CALL_ARGUMENTS; i++) *payload++ = arguments[i];
+    *payload++ = result;
+    *payload = has_file ? status.mode : 0;
+    if (has_file && result > 0 && mp_is_read(number) && !mp_is_regular_file(&status))
+        mp_note_input(writer, arguments[0], &status);
+}
+
+/* Call after every system call, even if it failed. */
+static inline void mp_after_syscall(MpWriter* writer, long number, const long* arguments, long result) {
     mp_follow_pause(writer);
-    mp_note_input(writer, number, first_argument, result);
+    mp_note_call(writer, number, arguments, result);
 }
 
 /* Call before a fork; returns the image that the child must open. */

@@ -102,7 +102,8 @@ static void after_syscall(ThreadId thread, UInt number, UWord* arguments, UInt c
     if (number == __NR_rt_sigaction) note_signal_action(arguments[0]);
     if (number == __NR_brk) after_brk(arguments[0]);
     if (!counts_blocks) mp_follow_pause(&writer);
-    mp_note_input(&writer, number, arguments[0], sr_isError(result) ? -1 : (long)sr_Res(result));
+    select_thread(thread); /* others may have run while it waited */
+    mp_note_call(&writer, number, (const long*)arguments, sr_isError(result) ? -1 : (long)sr_Res(result));
 }
 
 static void describe_tool(void) {

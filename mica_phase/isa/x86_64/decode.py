@@ -11,9 +11,10 @@ from mica_phase.schema.settings import Settings
 from . import operands
 from .classes import MNEMONIC, kind_of, traits_of
 from .groups import GroupingDecoder
+from .system_call_kinds import SYSTEM_CALL_KINDS
 
 # The system calls that the vDSO answers natively, without the kernel.
-_CLOCK_CALLS = {"gettimeofday": 96, "time": 201, "clock_gettime": 228, "clock_getres": 229, "getcpu": 309}
+_CLOCK_CALLS = SYSTEM_CALL_KINDS["clock"] | SYSTEM_CALL_KINDS["clock_by_id"]
 
 # The opcode of `mov eax, CONSTANT`.
 _MOVE_TO_EAX = b"\xb8"

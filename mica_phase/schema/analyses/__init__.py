@@ -2,7 +2,7 @@
 
 from mica_phase.schema.records import Analysis
 
-from . import ilp, itypes, memfootprint, memstackdist, ppm, reg, stalls, stride
+from . import ilp, itypes, kernel, memfootprint, memstackdist, ppm, reg, stalls, stride
 
 # Settings, counts and columns come in this order.
 _IN_ORDER = (
@@ -14,6 +14,7 @@ _IN_ORDER = (
     memstackdist.ANALYSIS,
     ilp.ANALYSIS,
     stalls.ANALYSIS,
+    kernel.ANALYSIS,
 )
 
 REGISTRY: dict[str, Analysis] = {analysis.name: analysis for analysis in _IN_ORDER}

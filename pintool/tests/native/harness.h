@@ -86,6 +86,8 @@ inline void execute(MpWriter& writer, unsigned id, unsigned completed, bool take
     for (u64 address : addresses) *writer.cursor++ = address;
 }
 
+inline std::vector<mica::u8> no_call_kinds(const std::string&) { return {}; }
+
 inline mica::Settings settings_for(std::vector<std::string> analyses, unsigned workers) {
     mica::Settings settings;
     settings.analyses = std::move(analyses);
@@ -98,7 +100,7 @@ inline mica::Settings settings_for(std::vector<std::string> analyses, unsigned w
 using Numbers = std::map<std::string, u64>;
 
 struct Run {
-    explicit Run(const mica::Settings& settings) : pipeline(settings), reader(pipeline, find_decoder) {}
+    explicit Run(const mica::Settings& settings) : pipeline(settings), reader(pipeline, find_decoder, no_call_kinds) {}
 
     // Writers use the reader's own mapping, because ThreadSanitizer cannot relate two mappings of one file.
     static MpStream* stream() {

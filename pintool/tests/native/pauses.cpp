@@ -8,7 +8,10 @@ void load_times(MpWriter& writer, u64 times) {
     for (u64 i = 0; i < times; i++) execute(writer, 0, 1, false, {8 * i});
 }
 
-void return_from_call(MpWriter& writer) { mp_after_syscall(&writer, 0, 0, -1); }
+void return_from_call(MpWriter& writer) {
+    const long arguments[MP_SYSTEM_CALL_ARGUMENTS] = {};
+    mp_after_syscall(&writer, 0, arguments, -1);
+}
 
 std::vector<u64> analysed_by_stream(Run& run) {
     std::vector<u64> loads(run.reader.streams().size());

@@ -1,0 +1,176 @@
+#include "page_table.h"
+
+namespace mica {
+namespace {
+
+constexpr u64 huge_page_bytes = 2 << 20;
+constexpr u64 fault_around_bytes = 64 << 10;  // Linux maps so much of a file at each fault of a load
+
+// The bits of a group's bitmap for the pages from `first` up to `end`.
+u64 mask_of(u64 group, u64 first, u64 end) {
+    const u64 from = std::max(first, group * 64) - group * 64, to = std::min(end, group * 64 + 64) - group * 64;
+    return ~u64{0} >> (64 - (to - from)) << from;
+}
+
+}  // namespace
+
+void PageTable::access(std::span<const Access> accesses, KernelWork& work) {
+    const unsigned shift = page_shift_;
+    u64* const recent = recent_.data();
+    for (const Access& access : accesses) {
+        const u64 first = access.address >> shift, last = access.last_byte() >> shift;
+        const u64 key = first << 1 | access.store();
+        if (recent[key % recent_size] == ~key && first == last) [[likely]]
+            continue;
+        for (u64 page = first; page <= last; page++) touch(page, access.store(), work);
+        recent[key % recent_size] = ~key;
+    }
+}
+
+// New anonymous memory is mostly written first, and files are mostly read.
+void PageTable::note_present(u64 page, KernelWork& work) {
+    if (groups_[page / 64].readable >> page % 64 & 1) return;
+    const Backing backing = mapping_of(page).backing;
+    touch(page, backing == Backing::anonymous || backing == Backing::huge, work);
+}
+
+void PageTable::touch(u64 page, bool store, KernelWork& work) {
+    const Group group = groups_[page / 64];
+    if ((store ? group.writable : group.readable) >> page % 64 & 1) return;
+    const bool was_read = group.readable >> page % 64 & 1;
+    const auto [range, backing] = mapping_of(page);
+    const Range huge_page = aligned_around(page, huge_page_bytes);
+    Range filled{page, page + 1};
+    bool writable = store;
+
+    if (backing == Backing::huge && !was_read && range.first <= huge_page.first && huge_page.end <= range.end) {
+        work.add("faults_huge");
+        filled = huge_page;
+        writable = true;
+    } else if (store && (was_read || backing == Backing::private_file)) {
+        work.add("faults_copied");
+    } else if (backing == Backing::private_file || backing == Backing::shared) {
+        work.add("faults_file");
+        const Range around = aligned_around(page, fault_around_bytes);
+        if (!store) filled = {std::max(around.first, range.first), std::min(around.end, range.end)};
+    } else if (store) {
+        work.add("faults_zeroed");
+    } else {
+        work.add("faults_zero_read");
+    }
+    fill(filled, writable);
+}
+
+void PageTable::fill(Range range, bool writable) {
+    for (u64 number = range.first / 64; number * 64 < range.end; number++) {
+        const u64 mask = mask_of(number, range.first, range.end);
+        Group& group = groups_[number];
+        group.readable |= mask;
+        if (writable) group.writable |= mask;
+    }
+}
+
+// Calls `visit(number, group, mask)` for the groups that exist, so that a vast reservation costs nothing.
+template <class Visit>
+void PageTable::for_each_group(Range range, Visit visit) {
+    if (range.end <= range.first) return;
+    for (auto at = groups_.lower_bound(range.first / 64); at != groups_.end() && at->first * 64 < range.end; ++at)
+        visit(at->first, at->second, mask_of(at->first, range.first, range.end));
+}
+
+void PageTable::map(u64 start, u64 bytes, Backing backing, KernelWork& work) {
+    release(start, bytes, work);
+    set_backing(pages_of(start, bytes), backing);
+}
+
+void PageTable::release(u64 start, u64 bytes, KernelWork& work) {
+    for_each_group(pages_of(start, bytes), [&](u64 number, Group& group, u64 mask) {
+        work.add("pages_released", std::popcount(group.readable & mask));
+        for (u64 bits = group.readable & mask; bits; bits &= bits - 1) {
+            const u64 key = (number * 64 + std::countr_zero(bits)) << 1;
+            recent_[key % recent_size] = recent_[(key | 1) % recent_size] = 0;
+        }
+        group.readable &= ~mask;
+        group.writable &= ~mask;
+    });
+}
+
+// Pages that move stay mapped.
+void PageTable::move(u64 start, u64 bytes, u64 new_start, u64 new_bytes, KernelWork& work) {
+    const Range from = pages_of(start, std::min(bytes, new_bytes)), to = pages_of(new_start, new_bytes);
+    const Backing backing = mapping_of(from.first).backing;
+    std::vector<std::pair<u64, bool>> kept;  // new pages, and whether they are writable
+    if (new_start != start) {
+        for_each_group(from, [&](u64 number, Group& group, u64 mask) {
+            for (u64 bits = group.readable & mask; bits; bits &= bits - 1) {
+                const unsigned bit = std::countr_zero(bits);
+                kept.emplace_back(number * 64 + bit - from.first + to.first, group.writable >> bit & 1);
+            }
+        });
+        KernelWork not_released;
+        map(start, std::min(bytes, new_bytes), Backing::anonymous, not_released);
+        release(new_start, new_bytes, work);
+    }
+    if (new_bytes < bytes) map(start + new_bytes, bytes - new_bytes, Backing::anonymous, work);
+    set_backing(to, backing);
+    for (auto [page, writable] : kept) fill({page, page + 1}, writable);
+}
+
+void PageTable::ask_for_huge_pages(u64 start, u64 bytes) {
+    const Range range = pages_of(start, bytes);
+    if (mapping_of(range.first).backing == Backing::anonymous) set_backing(range, Backing::huge);
+}
+
+void PageTable::set_break(u64 address, KernelWork& work) {
+    const u64 first_free = pages_of(0, address).end << page_shift_;
+    if (first_free < break_) release(first_free, break_ - first_free, work);
+    break_ = address;
+}
+
+void PageTable::protect_for_fork(KernelWork& work) {
+    for (auto& [number, group] : groups_) {
+        work.add("pages_forked", std::popcount(group.readable));
+        if (mapping_of(number * 64).backing != Backing::shared) group.writable = 0;
+    }
+    std::ranges::fill(recent_, 0);
+}
+
+// Linux does not copy the entries that a fault can fill from a file.
+PageTable PageTable::of_child() const {
+    PageTable child = *this;
+    KernelWork not_counted;
+    child.protect_for_fork(not_counted);
+    for (const auto& [first, mapping] : mappings_)
+        if (mapping.backing != Backing::huge)
+            child.release(first << page_shift_, (mapping.range.end - first) << page_shift_, not_counted);
+    return child;
+}
+
+// A damaged stream may give any numbers, so the end never wraps around.
+PageTable::Range PageTable::pages_of(u64 start, u64 bytes) const {
+    const u64 end = start + std::min(bytes, ~start);
+    return {start >> page_shift_, bytes ? ((end - 1) >> page_shift_) + 1 : start >> page_shift_};
+}
+
+PageTable::Range PageTable::aligned_around(u64 page, u64 bytes) const {
+    const u64 pages = std::max<u64>(bytes >> page_shift_, 1);
+    return {page - page % pages, page - page % pages + pages};
+}
+
+PageTable::Mapping PageTable::mapping_of(u64 page) const {
+    auto after = mappings_.upper_bound(page);
+    if (after != mappings_.begin() && page < std::prev(after)->second.range.end) return std::prev(after)->second;
+    return {{page, page + 1}, Backing::anonymous};
+}
+
+// Cuts the range out of the mappings that it overlaps.
+void PageTable::set_backing(Range range, Backing backing) {
+    if (range.end <= range.first) return;
+    const Mapping at_first = mapping_of(range.first), at_last = mapping_of(range.end - 1);
+    mappings_.erase(mappings_.lower_bound(range.first), mappings_.lower_bound(range.end));
+    if (at_first.range.first < range.first) mappings_.at(at_first.range.first).range.end = range.first;
+    if (range.end < at_last.range.end) mappings_[range.end] = {{range.end, at_last.range.end}, at_last.backing};
+    if (backing != Backing::anonymous) mappings_[range.first] = {range, backing};
+}
+
+}  // namespace mica

@@ -1,6 +1,7 @@
 """What the experiments share: inputs, timing, and Markdown tables."""
 
 import os
+import resource
 import shutil
 import subprocess
 import tempfile
@@ -74,14 +75,19 @@ def measure_in_passes(runs: Mapping[Path, Invocation], machine: str) -> None:
             raise SystemExit(str(problems))
 
 
-def cost_of(run: Invocation, wrapper: Sequence[str] = ()) -> Cost:
+def usage_of(run: Invocation, wrapper: Sequence[str] = ()) -> resource.struct_rusage:
     with ExitStack() as files:
-        started = time.monotonic()
         process = subprocess.Popen([*wrapper, *run.command], **_streams(run, files))
         _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise SystemExit(f"{process.args!r} exited with status {process.returncode}")
+    return usage
+
+
+def cost_of(run: Invocation, wrapper: Sequence[str] = ()) -> Cost:
+    started = time.monotonic()
+    usage = usage_of(run, wrapper)
     return Cost(time.monotonic() - started, usage.ru_utime + usage.ru_stime)
 
 

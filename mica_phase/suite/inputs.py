@@ -1,7 +1,9 @@
 """Input files. A file's name says how it was made, so a cached one is reused only for the same recipe."""
 
 import inspect
+import shlex
 import subprocess
+import tempfile
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -39,6 +41,64 @@ class Input:
         except OSError as error:
             raise cannot_write(path, error) from error
         return path
+
+
+@dataclass(frozen=True)
+class Shell:
+    """A shell command, in which each `{}` stands for the next of `inputs`."""
+
+    text: str
+    inputs: tuple["Recipe", ...] = ()
+
+    def __str__(self) -> str:
+        first, *later = self.text.split("{}")
+        return first + "".join(shlex.quote(source.name) + text for source, text in zip(self.inputs, later, strict=True))
+
+    def prepare(self, folder: Path) -> str:
+        """Returns the command, after making its inputs in `folder`."""
+        for source in self.inputs:
+            source.write(folder)
+        return str(self)
+
+
+def shell(text: str, *inputs: "Recipe") -> Shell:
+    return Shell(text, inputs)
+
+
+@dataclass(frozen=True)
+class Built:
+    """The recipe for a file or a folder that a shell command makes, at the path in its variable OUT."""
+
+    name: str
+    command: Shell
+
+    def write(self, folder: Path) -> Path:
+        """Returns its path in `folder`, after making it if it is not there."""
+        path = folder / self.name
+        if path.exists():
+            return path
+        command = self.command.prepare(folder)
+        try:
+            with tempfile.TemporaryDirectory(dir=folder) as unfinished:
+                output = Path(unfinished, self.name)
+                environment = ENVIRONMENT | {"OUT": str(output)}
+                subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True, check=True)
+                output.rename(path)
+        except subprocess.CalledProcessError as error:
+            complaint = error.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise MicaPhaseError(f"`{command}` could not make {self.name}: {complaint or reason(error)}") from error
+        except OSError as error:
+            raise cannot_write(path, error) from error
+        return path
+
+
+Recipe = Input | Built
+
+
+def built(name: str, text: str, *inputs: Recipe) -> Built:
+    """Returns what the shell command `text` makes at $OUT. Each `{}` in it stands for the next of `inputs`."""
+    command = Shell(text, inputs)
+    return Built(f"{zlib.crc32(str(command).encode()):08x}-{name}", command)
 
 
 def generated(generator: Callable[..., bytes], suffix: str, *, seed: int = 0, **sizes: int) -> Input:

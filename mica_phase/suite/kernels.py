@@ -109,3 +109,28 @@ KERNELS = (
         ),
     ),
 )
+
+# Conflicts in caches, and the work of the operating system. `calibrate` does not run these.
+FURTHER_KERNELS = (
+    _sweep(
+        "aligned-columns",
+        *(f"columns:{row}:{size}" for row in (512, 2048, 4096) for size in (128, 512, 2 * _MIB, 8 * _MIB)),
+    ),
+    _sweep(
+        "columns",
+        *(f"columns:{row}:{size}" for row in (584, 3000, 9000) for size in (512, 2 * _MIB, 8 * _MIB, 32 * _MIB)),
+    ),
+    _sweep(
+        "files",
+        *(f"{kernel}:{size}" for kernel in ("read_file", "write_file") for size in (64, 4096, 65536)),
+        *("look_ups:1000", "new_files:20000", "listings:15000", "polls:500"),
+    ),
+    _sweep("transfers", *(f"{kernel}:{size}" for kernel in ("pipes", "sockets") for size in (16, 512, 4096, 32768))),
+    _sweep(
+        "faults",
+        *(f"write_new_pages:{pages}" for pages in (1, 16, 1024)),
+        *(f"{kernel}:256" for kernel in ("read_new_pages", "update_new_pages")),
+        *(f"read_file_pages:{pages}" for pages in (16, 4096)),
+        "write_huge_pages:4096",
+    ),
+)

@@ -111,13 +111,14 @@ def _make_tasks(workloads: Sequence[Workload], engine: str, progress: Progress) 
             continue
         progress(f"making the input of {workload.name}")
         try:
-            tasks.append(_make_task(workload, engine))
+            tasks.append(suite_task(workload, engine))
         except MicaPhaseError as error:
             problems[workload.name] = str(error)
     return tasks, problems
 
 
-def _make_task(workload: Workload, engine: str) -> Task:
+def suite_task(workload: Workload, engine: str) -> Task:
+    """Returns how to profile and measure a workload of the suite, after making its inputs."""
     invocation = workload.prepare(suite_folder() / "inputs")
     entry = SuiteEntry(family=workload.family, role=_role(workload))
     return Task(
@@ -128,7 +129,8 @@ def _make_task(workload: Workload, engine: str) -> Task:
         env=invocation.env,
         stdin=str(invocation.stdin) if invocation.stdin else None,
         suite=entry,
-        options={"engine": engine},
+        options={"engine": engine, **invocation.options},
+        prepare=invocation.reset,
     )
 
 

@@ -17,6 +17,9 @@ static const struct {
     ENTRY(page_stride, 1), ENTRY(vectors, 1), ENTRY(branches, 0), ENTRY(periodic_branches, 0),
     ENTRY(indirect_calls, 0), ENTRY(add_chains, 0), ENTRY(multiply_chains, 0), ENTRY(float_chains, 0),
     ENTRY(divide_chains, 0), ENTRY(straight_code, 0), ENTRY(scattered_code, 0), ENTRY(system_calls, 0),
+    ENTRY(columns, 1), ENTRY(read_file, 0), ENTRY(write_file, 0), ENTRY(pipes, 0), ENTRY(sockets, 0), ENTRY(look_ups, 0),
+    ENTRY(new_files, 0), ENTRY(listings, 0), ENTRY(polls, 0), ENTRY(write_new_pages, 0), ENTRY(read_new_pages, 0),
+    ENTRY(update_new_pages, 0), ENTRY(read_file_pages, 0), ENTRY(write_huge_pages, 0),
 };
 
 // The parts of a phase take turns, a burst each.

@@ -88,3 +88,18 @@ size_t stream_stores(Setting setting) { return access_in_steps(setting.bytes, se
 
 // One line further on each page, so that the accesses spread over the cache's sets.
 size_t page_stride(Setting setting) { return access_in_steps(setting.bytes, PAGE + LINE, setting.level, 0); }
+
+// Adds to each word of a matrix, column by column. `level` is the bytes of a row.
+size_t columns(Setting setting) {
+    static size_t saved_column;
+    const size_t row = setting.level < LINE ? LINE : setting.level / 8 * 8;
+    size_t done = 0;
+    for (; done < BURST; done += 10) {
+        saved_column = (saved_column + 8) % row;
+        for (size_t offset = saved_column; offset < setting.bytes; offset += row, done += 11) {
+            *word_at(offset) += offset;
+            pad(1);
+        }
+    }
+    return done;
+}

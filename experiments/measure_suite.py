@@ -1,0 +1,164 @@
+"""Profiles and times the whole suite, applications included, and keeps this CPU's measurements in models/data/.
+
+    measure_suite.py [--set-aside] [--only STEP] [WORKLOAD...]
+
+It needs DynamoRIO and the packages that `--packages` prints. The steps are resumable; all but `profile` and `keep`
+need an idle machine. The families of the final test are left out unless `--set-aside` is given.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from common import usage_of
+from kept_runs import FOLDER, KeptRun, RunRecord, write_runs
+
+import mica_phase
+from mica_phase.base.errors import MicaPhaseError
+from mica_phase.models.calibrated.dataset import REAL, SET_ASIDE, SYNTHETIC
+from mica_phase.suite import WORKLOADS, Invocation, Workload
+from mica_phase.suite.applications import APPLICATIONS, APPLICATIONS_SET_ASIDE
+from mica_phase.suite.kernels import FURTHER_KERNELS
+from mica_phase.system.host import default_machine_name, describe_host
+from mica_phase.timing.core_state import wait_until_uncrowded
+from mica_phase.workflows.calibration import suite_task
+from mica_phase.workflows.campaigns.pools import local_pool
+from mica_phase.workflows.campaigns.stages import profile_all, time_all
+from mica_phase.workflows.campaigns.task import Effort, Task
+
+ANALYSES = "itypes,memfootprint,stalls,kernel"  # the others double the time, and add little: see docs/models.md
+EFFORT = Effort(uncrowded_runs=3, most_passes=5, seconds=480, wait_seconds=0.3)
+PLAIN_RUNS = 6
+TIMEOUT_SECONDS = 600  # of one profile
+UNCROWDED = 1.3
+MACHINE = default_machine_name()
+
+
+def show(status: str) -> None:
+    print(f"\r{status}\033[K", end="", file=sys.stderr)
+
+
+def report(problems: dict[str, str]) -> None:
+    for name, problem in problems.items():
+        print(f"\n{name}: {problem}", file=sys.stderr)
+
+
+def task_of(workload: Workload) -> Task:
+    task = suite_task(workload, "dynamorio")
+    return replace(task, options=task.options | {"analyses": ANALYSES}, timeout=TIMEOUT_SECONDS)
+
+
+def profile(tasks: list[Task]) -> None:
+    with local_pool(jobs=describe_host()["cores"]) as pool:
+        report(profile_all(pool, [task for task in tasks if not task.path.exists()], show))
+
+
+def label(tasks: list[Task]) -> None:
+    """Times intervals. For a server, which nothing stops, these are the plain runs too."""
+    untimed = [task for task in tasks if MACHINE not in mica_phase.open_profile(task.path).measurements]
+    with local_pool() as pool:
+        report(time_all(pool, untimed, machine=MACHINE, source="markers", effort=EFFORT, progress=show))
+
+
+def plain_path(task: Task) -> Path:
+    return task.path.with_suffix(f".{MACHINE}.json")
+
+
+def plain_runs(task: Task) -> list[list[float]]:
+    """Returns the user and system seconds of each."""
+    return list(json.loads(plain_path(task).read_text())) if plain_path(task).exists() else []
+
+
+def run_plainly(tasks: list[Task]) -> None:
+    """In passes, since noise comes in spells."""
+    for number in range(1, PLAIN_RUNS + 1):
+        for task in tasks:
+            if task.load or len(plain_runs(task)) >= number:
+                continue
+            show(f"plain run {number} of {PLAIN_RUNS}: {task.name}")
+            if task.prepare:
+                subprocess.run(task.prepare, shell=True, cwd=task.cwd, env=task.env, check=True)
+            wait_until_uncrowded(UNCROWDED, EFFORT.wait_seconds)
+            usage = usage_of(
+                Invocation(task.command, Path(task.cwd), task.env, Path(task.stdin) if task.stdin else None)
+            )
+            plain_path(task).write_text(json.dumps([*plain_runs(task), [usage.ru_utime, usage.ru_stime]]))
+
+
+def kept_run(workload: Workload, task: Task, clock_hz: float) -> KeptRun:
+    """A run whose intervals could not be timed is kept for the time of the whole."""
+    profiled = mica_phase.open_profile(task.path)
+    measurement = profiled.measurements.get(MACHINE)
+    runs = plain_runs(task)
+    if task.load and measurement and measurement.seconds:
+        runs = [[measurement.seconds - measurement.system_seconds, measurement.system_seconds]]
+    if not runs:
+        raise MicaPhaseError(f"{task.name} has not been timed")
+    seconds = [user + system for user, system in runs]
+    role = SYNTHETIC if not workload.package else SET_ASIDE if workload.family in APPLICATIONS_SET_ASIDE else REAL
+    record = RunRecord(
+        name=workload.name,
+        family=workload.family,
+        role=role,
+        rows=len(profiled),
+        threads=profiled.threads,
+        is_sampled=bool(profiled.estimated.any()),
+        is_server=bool(task.load),
+        seconds=min(seconds),
+        system_share=sum(system for _, system in runs) / sum(seconds),
+        plain_spread=statistics.median(seconds) / min(seconds) - 1,
+        clock_hz=measurement.clock_hz if measurement else clock_hz,
+    )
+    counts = {"instructions": profiled.intervals["instructions"], **profiled.counts}
+    if not measurement:
+        return KeptRun(record, counts, np.full(len(profiled), -1), np.full(len(profiled), np.nan))
+    return KeptRun(record, counts, measurement.segment, measurement.interval_seconds)
+
+
+def keep(workloads: list[Workload], tasks: list[Task]) -> None:
+    measurements = (mica_phase.open_profile(task.path).measurements.get(MACHINE) for task in tasks)
+    clock_hz = statistics.median(measurement.clock_hz for measurement in measurements if measurement)
+    by_name = {workload.name: workload for workload in workloads}
+    runs = []
+    for task in tasks:
+        try:
+            runs.append(kept_run(by_name[task.name], task, clock_hz))
+        except MicaPhaseError as error:
+            report({task.name: str(error)})
+    write_runs(FOLDER / f"{MACHINE}.h5", runs, dict(describe_host()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="WORKLOAD")
+    parser.add_argument("--set-aside", action="store_true")
+    parser.add_argument("--packages", action="store_true")
+    parser.add_argument("--only", choices=("profile", "label", "plain", "keep"))
+    options = parser.parse_args()
+    workloads = [*APPLICATIONS, *FURTHER_KERNELS, *WORKLOADS]
+    if options.packages:
+        print(*sorted({package for workload in workloads for package in workload.package.split()}))
+        return
+    if not options.set_aside:
+        workloads = [workload for workload in workloads if workload.family not in APPLICATIONS_SET_ASIDE]
+    if options.names:
+        workloads = [workload for workload in workloads if workload.name in options.names]
+    tasks = [task_of(workload) for workload in workloads if workload.available()]
+    if options.only in (None, "profile"):
+        profile(tasks)
+    tasks = [task for task in tasks if task.path.exists()]
+    if options.only in (None, "label"):
+        label(tasks)
+    if options.only in (None, "plain"):
+        run_plainly(tasks)
+    if options.only in (None, "keep"):
+        keep(workloads, tasks)
+
+
+if __name__ == "__main__":
+    main()

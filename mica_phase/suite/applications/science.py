@@ -1,0 +1,67 @@
+"""Simulation, bioinformatics and codecs, with fused multiply-add, threads and data beyond the last cache."""
+
+from ..generators import biology, media, problems
+from ..inputs import built, generated, script, shell
+from ..workload import Family
+
+_BASES = 10_000_000
+_GENOME = generated(problems.genome, "fa", bases=_BASES)
+_SMALL_GENOME = generated(problems.genome, "fa", bases=2_000_000)
+_SHORT_READS = generated(biology.reads, "fq", bases=2_000_000, count=3_000, length=100)
+_LONG_READS = generated(biology.reads, "fq", bases=_BASES, count=1_500, length=3_000)
+_PHOTO = generated(media.photo, "ppm", width=1920, height=1280)
+_VIDEO = generated(media.video, "y4m", width=640, height=360, frames=30)
+_TWO_THREADS = {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"}
+
+_WATER = built(
+    "water.tpr",
+    'cd "$(dirname "$OUT")" && gmx solvate -cs spc216.gro -box 2.5 -o water.gro && cp ../{} water.top && '
+    'echo SOL "$(grep -c OW water.gro)" >> water.top && gmx grompp -f ../{} -c water.gro -p water.top -o "$OUT"',
+    script("water.top"),
+    script("water.mdp"),
+)
+
+SCIENCE_AND_MEDIA = (
+    Family("gromacs", "gromacs").workload(
+        "gromacs", "gmx -quiet -nobackup mdrun -nt 1 -pin off -notunepme -deffnm gromacs.out -s {}", _WATER
+    ),
+    Family("octave", "octave").workload("octave", "octave-cli -qf {}", script("poisson.m"), is_long=True),
+    Family("fasttree", "fasttree").workload(
+        "fasttree",
+        "fasttree -quiet -nt -gtr -nosupport {}",
+        generated(biology.aligned_genes, "fa", species=20, length=500),
+    ),
+    Family("raxml", "raxml").workload(
+        "raxml",
+        "raxmlHPC -f E -m GTRGAMMA -p 1 -n out -s {}",
+        generated(biology.aligned_genes, "fa", species=12, length=600),
+        reset=shell("rm -f RAxML_*.out"),
+    ),
+    Family("minimap2", "minimap2").workload("minimap2", "minimap2 -t2 -a {} {}", _GENOME, _LONG_READS, is_long=True),
+    Family("bowtie", "bowtie2").workload(
+        "bowtie2",
+        "sh -c 'exec bowtie2-align-s --quiet -x $0/index -U $1' {} {}",
+        built("bowtie", 'mkdir "$OUT" && bowtie2-build {} "$OUT/index"', _SMALL_GENOME),
+        _SHORT_READS,
+        needs=("bowtie2-align-s",),
+    ),
+    Family("jellyfish", "jellyfish").workload(
+        "jellyfish", "jellyfish count -m 21 -s 32M -t 2 -o jellyfish.out {}", _SMALL_GENOME, is_long=True
+    ),
+    Family("kallisto", "kallisto").workload(
+        "kallisto", "kallisto index -i kallisto.out {}", generated(problems.genome, "fa", bases=800_000), is_long=True
+    ),
+    Family("imagemagick", "imagemagick").workload(
+        "imagemagick", "convert {} -resize 40% -unsharp 0x1 ppm:-", _PHOTO, env=_TWO_THREADS
+    ),
+    Family("vips", "libvips-tools").workload("vips", "vips sharpen {} vips.ppm", _PHOTO, env={"VIPS_CONCURRENCY": "2"}),
+    Family("jpegxl", "libjxl-tools").workload(
+        "cjxl", "cjxl --quiet --num_threads=0 {} cjxl.jxl", generated(media.photo, "ppm", width=640, height=480)
+    ),
+    Family("vpx", "vpx-tools").workload(
+        "vpxenc", "vpxenc -q --codec=vp9 --threads=1 --good --cpu-used=4 --passes=1 --limit=8 --ivf -o - {}", _VIDEO
+    ),
+    Family("ffmpeg", "ffmpeg").workload(
+        "ffmpeg", "ffmpeg -v error -nostdin -threads 1 -i {} -vf hqdn3d -threads 1 -c:v mpeg4 -bf 2 -f m4v -", _VIDEO
+    ),
+)

@@ -1,0 +1,12 @@
+;; Differentiates a formula again and again: pairs, symbols, recursion and garbage.
+(define (sum a b) (cond ((eqv? a 0) b) ((eqv? b 0) a) (else (list '+ a b))))
+(define (product a b) (cond ((or (eqv? a 0) (eqv? b 0)) 0) ((eqv? a 1) b) ((eqv? b 1) a) (else (list '* a b))))
+(define (derive e)
+  (cond ((eq? e 'x) 1)
+        ((not (pair? e)) 0)
+        ((eq? (car e) '+) (apply sum (map derive (cdr e))))
+        ((eq? (car e) 'exp) (product e (derive (cadr e))))
+        (else (sum (product (derive (cadr e)) (caddr e)) (product (cadr e) (derive (caddr e)))))))
+(define (size e) (if (pair? e) (apply + (map size e)) 1))
+(define order (string->number (cadr (command-line))))
+(do ((e '(* (exp (* x x)) (+ x (exp (* 3 x)))) (derive e)) (n 0 (+ n 1))) ((= n order) (display (size e))))

@@ -1,0 +1,16 @@
+# Parses and compares the versions of packages: lists, regular expressions and functions.
+function(describe number result)
+  math(EXPR minor "${number} * 7 % 23")
+  string(REGEX REPLACE "^([0-9])(.*)" "lib\\2-\\1.${minor}" name "${number}")
+  set(${result} ${name} PARENT_SCOPE)
+endfunction()
+
+foreach(number RANGE 10 8000)
+  describe(${number} name)
+  if(name MATCHES "-([0-9.]+)$" AND CMAKE_MATCH_1 VERSION_GREATER 7.12)
+    list(APPEND recent ${name})
+  endif()
+endforeach()
+list(SORT recent COMPARE NATURAL)
+list(LENGTH recent count)
+message(STATUS ${count})

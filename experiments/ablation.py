@@ -1,39 +1,39 @@
-"""What each analysis, the interval size and the constraints contribute, on the profiles that `calibrate` made.
+"""What each analysis, the model of the kernel and the interval size contribute.
+
+    ablation.py MACHINE    on its kept measurements, which have four analyses
+    ablation.py            on the profiles that `calibrate` made here, which have all
 
 Ten folds of families. Those that are set aside take no part.
 """
 
+import sys
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 
 import numpy as np
-from common import print_table
+from common import KEPT_FOLDER, print_table
 
 from mica_phase.models.calibrated.dataset import REAL, SYNTHETIC, Dataset, Example
+from mica_phase.models.calibrated.kept_dataset import load_kept
 from mica_phase.models.calibrated.kinds import DEFAULT_MODEL, MODELS
 from mica_phase.models.calibrated.kinds.base import Model
 from mica_phase.models.calibrated.kinds.constant import ConstantIpc
-from mica_phase.models.calibrated.kinds.trees import Trees
 from mica_phase.models.calibrated.loading import load_measured
-from mica_phase.models.calibrated.validation import predict_run, summarise
+from mica_phase.models.calibrated.validation import cross_validate, summarise
 from mica_phase.schema.features import FEATURES
 from mica_phase.schema.settings import ANALYSES
 from mica_phase.suite import suite_folder
 from mica_phase.system.host import default_machine_name
 
 FOLDS = 10
+KEPT_ANALYSES = {"itypes", "memfootprint", "stalls", "kernel"}
 Variant = tuple[str, type[Model], Dataset, int]  # the last is how many intervals are merged into one
 
 
-class UnconstrainedTrees(Trees):
-    MONOTONE = False
-
-
 def with_analyses(data: Dataset, analyses: set[str]) -> Dataset:
-    kept = [index for index, name in enumerate(data.feature_names) if analyses >= set(FEATURES[name].analyses)]
-    examples = tuple(replace(example, features=example.features[:, kept]) for example in data.examples)
-    return Dataset(tuple(data.feature_names[index] for index in kept), examples)
+    data = data.with_features(tuple(name for name in data.feature_names if analyses >= set(FEATURES[name].analyses)))
+    return data if "kernel" in analyses else data.without_kernel_events()
 
 
 def coarsened(example: Example, factor: int) -> Example:
@@ -48,10 +48,7 @@ def coarsened(example: Example, factor: int) -> Example:
 
 def run(variant: Variant) -> tuple[str, str, str]:
     name, kind, data, factor = variant
-    runs = []
-    for train, test in data.select(coarsened(example, factor) for example in data.examples).folds(FOLDS):
-        model = kind.fit(train)
-        runs += [predict_run(model, train.cycles_per_second, example) for example in test.examples]
+    runs = cross_validate(kind, data.select(coarsened(example, factor) for example in data.examples), FOLDS)
     errors = summarise(runs, [])
     return name, f"{errors['run_error']:.1%}", f"{errors['interval_error']:.1%}"
 
@@ -59,24 +56,25 @@ def run(variant: Variant) -> tuple[str, str, str]:
 def variants(data: Dataset) -> Iterator[Variant]:
     default = MODELS[DEFAULT_MODEL]
     yield "everything", default, data, 1
-    for analysis in ANALYSES:
-        yield f"without `{analysis}`", default, with_analyses(data, set(ANALYSES) - {analysis}), 1
-    yield (
-        "only `itypes`, `memfootprint` and `stalls`",
-        default,
-        with_analyses(data, {"itypes", "memfootprint", "stalls"}),
-        1,
-    )
+    present = {analysis for name in data.feature_names for analysis in FEATURES[name].analyses}
+    for analysis in filter(present.__contains__, ANALYSES):
+        yield f"without `{analysis}`", default, with_analyses(data, present - {analysis}), 1
+    if present > KEPT_ANALYSES:
+        yield "only the analyses of the kept measurements", default, with_analyses(data, KEPT_ANALYSES), 1
+    basic = tuple(name for name in data.feature_names if FEATURES[name].in_all_releases or name == "code_refills")
+    yield "without conflicts, forwarding and the wide cores", default, data.with_features(basic), 1
     yield "without the kernels", default, data.with_role(REAL), 1
-    for name, factor in (("intervals of 30M", 3), ("intervals of 100M", 10), ("whole-program vectors", 10**9)):
+    for name, factor in (("intervals of 100M", 10), ("whole-program vectors", 10**9)):
         yield name, default, data, factor
-    yield "`lightgbm`, monotonic", Trees, data, 1
-    yield "`lightgbm`, unconstrained", UnconstrainedTrees, data, 1
     yield "constant IPC (baseline)", ConstantIpc, data, 1
 
 
 def main() -> None:
-    data = load_measured(sorted(suite_folder().glob("*.h5")), default_machine_name()).dataset.with_role(REAL, SYNTHETIC)
+    if len(sys.argv) > 1:
+        measured = load_kept(KEPT_FOLDER / f"{sys.argv[1]}.h5")
+    else:
+        measured = load_measured(sorted(suite_folder().glob("*.h5")), default_machine_name())
+    data = measured.dataset.with_role(REAL, SYNTHETIC)
     with ProcessPoolExecutor() as pool:
         print_table(("Variant", "Run error", "Interval error"), pool.map(run, variants(data)))
 

@@ -20,6 +20,8 @@ from mica_phase.workflows.campaigns.pools import local_pool
 from mica_phase.workflows.campaigns.stages import time_all
 from mica_phase.workflows.campaigns.task import Effort, Task
 
+KEPT_FOLDER = Path(__file__).parents[1] / "models" / "data"
+
 
 class Cost(NamedTuple):
     wall: float

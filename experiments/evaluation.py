@@ -1,5 +1,9 @@
-"""`mica-phase evaluate` on the profiles that `calibrate` made, with a process for each model, as Markdown."""
+"""`mica-phase evaluate` with a process for each model, as Markdown.
 
+evaluation.py MACHINE
+"""
+
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
@@ -8,15 +12,16 @@ from common import print_table
 import mica_phase
 from mica_phase.models.calibrated.kinds import DEFAULT_MODEL, MODELS
 
+LARGE_ERROR = 0.2
+
 
 def evaluate(model: str) -> dict[str, Any]:
-    return mica_phase.evaluate(models=[model])
+    return mica_phase.evaluate(machine=sys.argv[1], models=[model])
 
 
 def cells(errors: dict[str, Any]) -> list[str]:
     shares = [f"{errors[key]:.1%}" for key in ("run_error", "worst_run_error", "interval_error")]
-    coverage = [] if errors["range_coverage"] is None else [f"{errors['range_coverage']:.0%}"]
-    return [*shares, f"{errors['range_ratio']:.2f}", *coverage]
+    return [*shares, f"{errors['range_ratio']:.2f}"]
 
 
 def main() -> None:
@@ -26,15 +31,11 @@ def main() -> None:
     models = {name: result["models"][name] for name, result in results.items()} | default["models"]
     header = ("Model", "Run error", "Worst", "Interval error", "high / low")
     print_table(header, ((f"`{name}`", *cells(errors)) for name, errors in models.items()))
-    print_table(
-        (*header, "In 90% range"), ((f"`{name}`", *cells(errors["set_aside"])) for name, errors in models.items())
-    )
     print()
     for program in default["programs"]:
-        if program["set_aside"]:
-            print(
-                f"{program['name']}: {program['predictions'][DEFAULT_MODEL]['seconds'] / program['seconds'] - 1:+.0%}"
-            )
+        error = program["predictions"][DEFAULT_MODEL]["seconds"] / program["seconds"] - 1
+        if abs(error) > LARGE_ERROR and not program["set_aside"]:
+            print(f"{program['name']}: {error:+.0%}")
     print({key: default[key] for key in ("families", "labelled_share", "coverage", "label_noise")})
 
 

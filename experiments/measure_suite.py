@@ -1,9 +1,9 @@
 """Profiles and times the whole suite, applications included, and keeps this CPU's measurements in models/data/.
 
-    measure_suite.py [--set-aside] [--only STEP] [WORKLOAD...]
+    measure_suite.py [--only STEP] [WORKLOAD...]
 
-It needs DynamoRIO and the packages that `--packages` prints. The steps are resumable; all but `profile` and `keep`
-need an idle machine. The families of the final test are left out unless `--set-aside` is given.
+It needs DynamoRIO and the packages that `--packages` prints. The steps are resumable; all but `profile`
+need an idle machine. The unseen programs are measured too, as the test set.
 """
 
 import argparse
@@ -12,30 +12,38 @@ import statistics
 import subprocess
 import sys
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
-from common import usage_of
-from kept_runs import FOLDER, KeptRun, RunRecord, write_runs
+import unseen_programs
+from common import KEPT_FOLDER, usage_of
 
 import mica_phase
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.models.calibrated.dataset import REAL, SET_ASIDE, SYNTHETIC
+from mica_phase.models.calibrated.kept_runs import SEALED, Circumstances, KeptRun, RunRecord, write_runs
+from mica_phase.models.scored.probes import run_probes
 from mica_phase.suite import WORKLOADS, Invocation, Workload
 from mica_phase.suite.applications import APPLICATIONS, APPLICATIONS_SET_ASIDE
 from mica_phase.suite.kernels import FURTHER_KERNELS
 from mica_phase.system.host import default_machine_name, describe_host
+from mica_phase.system.installation import home_folder
 from mica_phase.timing.core_state import wait_until_uncrowded
+from mica_phase.timing.source_names import MARKERS
 from mica_phase.workflows.calibration import suite_task
 from mica_phase.workflows.campaigns.pools import local_pool
 from mica_phase.workflows.campaigns.stages import profile_all, time_all
 from mica_phase.workflows.campaigns.task import Effort, Task
 
+FOLDER = home_folder() / "measured"  # apart from the profiles of `calibrate`, which have all analyses
 ANALYSES = "itypes,memfootprint,stalls,kernel"  # the others double the time, and add little: see docs/models.md
 EFFORT = Effort(uncrowded_runs=3, most_passes=5, seconds=480, wait_seconds=0.3)
 PLAIN_RUNS = 6
 TIMEOUT_SECONDS = 600  # of one profile
 UNCROWDED = 1.3
+NOT_UNDER_DYNAMORIO = ("chez", "povray")  # one cannot read its boot file there, and the other never ends
+IMPOSSIBLE_IPC = 10
 MACHINE = default_machine_name()
 
 
@@ -49,8 +57,16 @@ def report(problems: dict[str, str]) -> None:
 
 
 def task_of(workload: Workload) -> Task:
-    task = suite_task(workload, "dynamorio")
-    return replace(task, options=task.options | {"analyses": ANALYSES}, timeout=TIMEOUT_SECONDS)
+    task = suite_task(workload, "valgrind" if workload.name in NOT_UNDER_DYNAMORIO else "dynamorio")
+    return replace(task, folder=str(FOLDER), options=task.options | {"analyses": ANALYSES}, timeout=TIMEOUT_SECONDS)
+
+
+def role_of(workload: Workload) -> str:
+    if not workload.package:
+        return SYNTHETIC
+    if workload in unseen_programs.PROGRAMS:
+        return SET_ASIDE
+    return SEALED if workload.family in APPLICATIONS_SET_ASIDE else REAL
 
 
 def profile(tasks: list[Task]) -> None:
@@ -62,7 +78,7 @@ def label(tasks: list[Task]) -> None:
     """Times intervals. For a server, which nothing stops, these are the plain runs too."""
     untimed = [task for task in tasks if MACHINE not in mica_phase.open_profile(task.path).measurements]
     with local_pool() as pool:
-        report(time_all(pool, untimed, machine=MACHINE, source="markers", effort=EFFORT, progress=show))
+        report(time_all(pool, untimed, machine=MACHINE, source=MARKERS, effort=EFFORT, progress=show))
 
 
 def plain_path(task: Task) -> Path:
@@ -100,11 +116,10 @@ def kept_run(workload: Workload, task: Task, clock_hz: float) -> KeptRun:
     if not runs:
         raise MicaPhaseError(f"{task.name} has not been timed")
     seconds = [user + system for user, system in runs]
-    role = SYNTHETIC if not workload.package else SET_ASIDE if workload.family in APPLICATIONS_SET_ASIDE else REAL
     record = RunRecord(
         name=workload.name,
         family=workload.family,
-        role=role,
+        role=role_of(workload),
         rows=len(profiled),
         threads=profiled.threads,
         is_sampled=bool(profiled.estimated.any()),
@@ -112,8 +127,11 @@ def kept_run(workload: Workload, task: Task, clock_hz: float) -> KeptRun:
         seconds=min(seconds),
         system_share=sum(system for _, system in runs) / sum(seconds),
         plain_spread=statistics.median(seconds) / min(seconds) - 1,
+        label_noise=measurement.noise if measurement else None,
         clock_hz=measurement.clock_hz if measurement else clock_hz,
     )
+    if profiled.instructions > IMPOSSIBLE_IPC * record.seconds * record.clock_hz:
+        raise MicaPhaseError(f"{task.name} ran far more instructions when profiled, as threads that spin do")
     counts = {"instructions": profiled.intervals["instructions"], **profiled.counts}
     if not measurement:
         return KeptRun(record, counts, np.full(len(profiled), -1), np.full(len(profiled), np.nan))
@@ -130,22 +148,29 @@ def keep(workloads: list[Workload], tasks: list[Task]) -> None:
             runs.append(kept_run(by_name[task.name], task, clock_hz))
         except MicaPhaseError as error:
             report({task.name: str(error)})
-    write_runs(FOLDER / f"{MACHINE}.h5", runs, dict(describe_host()))
+    first = mica_phase.open_profile(tasks[0].path)
+    circumstances = Circumstances(
+        machine=MACHINE,
+        host=dict(describe_host()),
+        date=datetime.now(UTC).date().isoformat(),
+        source=MARKERS,
+        isa=first.facts.isa,
+        settings=first.settings.to_json(),
+        probes=run_probes(),
+    )
+    write_runs(KEPT_FOLDER / f"{MACHINE}.h5", circumstances, runs)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="WORKLOAD")
-    parser.add_argument("--set-aside", action="store_true")
     parser.add_argument("--packages", action="store_true")
     parser.add_argument("--only", choices=("profile", "label", "plain", "keep"))
     options = parser.parse_args()
-    workloads = [*APPLICATIONS, *FURTHER_KERNELS, *WORKLOADS]
+    workloads = [*APPLICATIONS, *FURTHER_KERNELS, *WORKLOADS, *unseen_programs.PROGRAMS]
     if options.packages:
         print(*sorted({package for workload in workloads for package in workload.package.split()}))
         return
-    if not options.set_aside:
-        workloads = [workload for workload in workloads if workload.family not in APPLICATIONS_SET_ASIDE]
     if options.names:
         workloads = [workload for workload in workloads if workload.name in options.names]
     tasks = [task_of(workload) for workload in workloads if workload.available()]
@@ -156,7 +181,7 @@ def main() -> None:
         label(tasks)
     if options.only in (None, "plain"):
         run_plainly(tasks)
-    if options.only in (None, "keep"):
+    if options.only in (None, "keep") and not options.names:  # a file with a few runs would replace that of all
         keep(workloads, tasks)
 
 

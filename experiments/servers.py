@@ -143,13 +143,11 @@ def figures(server: Server, folder: Path) -> dict[str, object]:
 
     first, second = (mica_phase.open_profile(folder / name) for name in ("first.h5", "second.h5"))
     same, larger = first.measurements["same"], first.measurements["larger"]
-    predicted = mica_phase.predict(first, "amd-epyc-f25-m1", correct=False).seconds_per_unit
     assert first.complete
     assert first.facts.server
     assert same.seconds_per_unit
     assert larger.seconds
     assert larger.seconds_per_unit
-    assert predicted
     for warning in (*first.warnings, *same.warnings, *larger.warnings):
         print(f"  warning: {warning}")
     return {
@@ -165,7 +163,6 @@ def figures(server: Server, folder: Path) -> dict[str, object]:
         "Its ratio to a whole run with that load, less one without": (
             f"{larger.seconds_per_unit * units / (loaded - idle):.2f}"
         ),
-        "Predicted per unit for `amd-epyc-f25-m1`": format_seconds(predicted),
         "Processes left after a run, Ctrl-C and SIGKILL": ", ".join(map(str, left)),
     }
 

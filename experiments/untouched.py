@@ -1,60 +1,78 @@
-"""The error and the coverage of `predict` with this machine's shipped model, on programs that had no part in it.
+"""The error of a shipped model, and how often its range holds, on programs that had no part in it.
 
-Those are the unseen programs and the suite's families that are set aside. ngspice is left out of the latter: its
-error led to the rule that reading the clock is no system call.
+untouched.py MACHINE             the unseen programs
+untouched.py MACHINE --unseal    the 25 sealed families; after that, any change to the model needs a new draw
 """
 
 import math
-from dataclasses import replace
+import sys
 
 import numpy as np
-import unseen_programs
-from common import print_table, real_suite_profiles
+from common import KEPT_FOLDER, print_table
 
-import mica_phase
 from mica_phase.models.calibrated.dataset import REAL, SET_ASIDE, SYNTHETIC
+from mica_phase.models.calibrated.kept_dataset import load_kept
 from mica_phase.models.calibrated.kinds import BASELINES
-from mica_phase.models.calibrated.loading import load_measured, role_of
-from mica_phase.store.features import feature_matrix
-from mica_phase.suite import suite_folder
-from mica_phase.system.host import default_machine_name
+from mica_phase.models.calibrated.model_file import MachineModel, read_model
+from mica_phase.models.calibrated.time_model import TimeModel
+from mica_phase.models.calibrated.uncertainty import WIDE_FACTOR
+from mica_phase.models.calibrated.validation import PredictedRun, predict_set_aside
+from mica_phase.models.common.caveats import NOTABLE_SHARE
 
 
-def untouched_profiles() -> list[mica_phase.Profile]:
-    aside = [p for p in real_suite_profiles() if role_of(p) == SET_ASIDE and p.path.stem != "ngspice"]
-    return [*map(mica_phase.open_profile, unseen_programs.profiles()), *aside]
+def range_of(model: MachineModel, run: PredictedRun) -> tuple[float, bool]:
+    """Returns the factor of the range as `predict` makes it, and whether `predict` warns of it."""
+    assert model.ranges
+    is_unfamiliar = model.familiar.is_unfamiliar(run.example.features)
+    user_cycles = model.time.model.predict(run.example.features, run.example.instructions) * run.example.instructions
+    unfamiliar_share = float(np.average(is_unfamiliar, weights=user_cycles))
+    is_risky = model.ranges.factor(run.risks) > WIDE_FACTOR and model.ranges.gravest_risk(run.risks) is not None
+    return model.ranges.factor(run.risks, unfamiliar_share), is_risky or unfamiliar_share >= NOTABLE_SHARE
+
+
+def error_cells(runs: list[PredictedRun]) -> list[str]:
+    """A run that was timed only as a whole has no interval error."""
+    errors = [run.run_error for run in runs]
+    interval_errors = [run.interval_error for run in runs if len(run.example.segment_cpi) > 1]
+    return [f"{np.mean(errors):.1%}", f"{max(errors):.1%}", f"{np.mean(interval_errors):.1%}"]
 
 
 def main() -> None:
-    machine = default_machine_name()
-    training = load_measured(sorted(suite_folder().glob("*.h5")), machine).dataset.with_role(REAL, SYNTHETIC)
-    similarity = BASELINES["similarity-whole-program"].fit(training)
-    errors: dict[str, list[float]] = {}
-    rows, inside, widths, noises = [], [], [], []
-    for profile in untouched_profiles():
-        truth = profile.measurements[machine].seconds or math.nan
-        prediction = mica_phase.predict(replace(profile, measurements={}), machine)
-        instructions = profile.intervals["instructions"]
-        cpi = similarity.predict(feature_matrix(profile, training.feature_names), instructions)
-        seconds = {
-            "`predict`": prediction.seconds,
-            "Baseline: similarity of whole programs": float(cpi @ instructions) / training.cycles_per_second,
-            "Baseline: constant IPC": prediction.baseline_seconds,
-        }
-        for name, value in seconds.items():
-            errors.setdefault(name, []).append((value or math.nan) / truth - 1)
-        low, high = prediction.low or math.nan, prediction.high or math.nan
-        inside.append(low <= truth <= high)
-        noises.append(profile.measurements[machine].noise or 0)
-        widths.append(high / low)
-        rows.append((profile.path.stem, f"{truth:.3f}", *(f"{e[-1]:+.0%}" for e in errors.values()), inside[-1]))
-    print_table(("Program", "Seconds", *errors, "In range"), rows)
-    print_table(
-        ("Prediction", "Run error", "Worst"),
-        ((name, f"{np.abs(values).mean():.1%}", f"{np.abs(values).max():.1%}") for name, values in errors.items()),
-    )
-    print(f"\n{sum(inside)} of {len(inside)} are in the 90% range; the median high / low is {np.median(widths):.2f}")
-    print(f"The labels' noise is {np.mean(noises):.1%}")
+    machine = sys.argv[1]
+    model = read_model(KEPT_FOLDER.parent / f"{machine}.json")
+    data = load_kept(KEPT_FOLDER / f"{machine}.h5", unseal="--unseal" in sys.argv).dataset
+    runs = predict_set_aside(model.time, data)
+    ranges = [range_of(model, run) for run in runs]
+    rows = []
+    for run, (factor, is_warned) in zip(runs, ranges, strict=True):
+        measurement = run.example.measurement
+        system_shares = (
+            f"{measurement.system_seconds / run.measured_seconds:.0%}",
+            f"{run.system_seconds / run.predicted_seconds:.0%}",
+        )
+        error = f"{math.expm1(run.log_error):+.0%}"
+        rows.append(
+            (run.example.name, f"{run.measured_seconds:.2f}", error, *system_shares, f"{factor:.2f}", is_warned)
+        )
+    print_table(("Program", "Seconds", "Error", "In kernel", "Predicted", "Range factor", "Warned"), rows)
+
+    training = data.with_role(REAL, SYNTHETIC)
+    by_name = {"`predict`": runs}
+    if model.fallback:
+        by_name["its fallback"] = predict_set_aside(
+            model.fallback.time, data.with_features(model.fallback.inputs.feature_names)
+        )
+    for name, kind in BASELINES.items():
+        by_name[f"baseline: {name}"] = predict_set_aside(TimeModel.fit(kind, training), data)
+    header = ("Prediction", "Run error", "Worst", "Interval error")
+    print_table(header, ((name, *error_cells(some)) for name, some in by_name.items()))
+
+    inside = sum(abs(run.log_error) <= math.log(factor) for run, (factor, _) in zip(runs, ranges, strict=True))
+    width = np.median([factor**2 for factor, _ in ranges])
+    families = len({example.family for example in data.with_role(SET_ASIDE).examples})
+    in_intervals = sum(len(run.example.segment_cpi) > 1 for run in runs)
+    print(f"\n{len(runs)} programs of {families} families, {in_intervals} of them timed in intervals")
+    print(f"{inside} are in the 90% range; the median high / low is {width:.2f}")
 
 
 if __name__ == "__main__":

@@ -75,6 +75,8 @@ def _figures(prediction: "api.Prediction") -> dict[str, str]:
         "CPU time": format_seconds(prediction.seconds) if prediction.seconds else "unknown",
         "90% range": _range(prediction),
     }
+    if prediction.system_seconds:
+        figures["of it, in the kernel"] = format_seconds(prediction.system_seconds)
     if prediction.seconds_per_unit:
         figures["CPU time per unit"] = format_seconds(prediction.seconds_per_unit)
     if prediction.ipc:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from mica_phase.base.types import Floats
 
 from .analyses import REGISTRY
+from .joint_features import JOINT_FEATURES
 from .records import Feature
 
 
 def _features_in_order() -> list[Feature]:
     features = [feature for analysis in REGISTRY.values() for feature in analysis.features]
-    return sorted(features, key=lambda feature: feature.place)
+    return sorted([*features, *JOINT_FEATURES], key=lambda feature: feature.place)
 
 
 FEATURES = {feature.name: feature for feature in _features_in_order()}

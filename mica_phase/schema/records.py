@@ -185,6 +185,7 @@ class Feature:
     needs_opcodes: bool = False  # it does not mean the same in a trace
     zero_in_traces: bool = False
     trainable: bool = True  # models of one machine are trained on it
+    in_all_releases: bool = True  # the profiles of every release have its inputs
     # Features are listed by this, and then as they are registered. Training depends on their order.
     place: int = LAST_PLACE
 

@@ -53,7 +53,7 @@ def calibrate(
     source : {"auto", "counters", "markers"}
         How the native runs are timed, as for `measure`.
     engine : str, default "valgrind"
-        The engine that profiles the suite. The shipped models were made with the default, so yours compare with them.
+        The engine that profiles the suite.
     output : str or path, optional
         The file of the model. By default, it goes among the user's models, where `predict` finds it by name.
     force : bool, default False

@@ -15,7 +15,8 @@ from mica_phase.base import sealed_json
 from mica_phase.models.calibrated.kinds import BASELINES, MODELS
 from mica_phase.models.calibrated.kinds.constant import ConstantIpc
 from mica_phase.models.calibrated.loading import load_measured
-from mica_phase.models.calibrated.validation import PredictedRun, cross_validate, predict_run, range_factor, summarise
+from mica_phase.models.calibrated.time_model import TimeModel
+from mica_phase.models.calibrated.validation import PredictedRun, cross_validate, predict_run, range_model, summarise
 from mica_phase.models.common.forest import Forest
 from mica_phase.schema.records import MEMORY
 from mica_phase.store.measurement import store_measurement
@@ -52,10 +53,11 @@ def test_every_model_learns_repeatably_and_survives_its_file(measured, name, mac
     assert kind.fit(train).to_json() == model.to_json()
     assert (model.predict(np.zeros_like(unseen.features), unseen.instructions) > 0).all()
     if name in MODELS:
-        assert (
-            predict_run(model, CLOCK, unseen).interval_error
-            < 0.3 * predict_run(ConstantIpc.fit(train), CLOCK, unseen).interval_error
+        times = (
+            TimeModel(model=each, kernel=None, cycles_per_second=CLOCK) for each in (model, ConstantIpc.fit(train))
         )
+        error, naive_error = (predict_run(time, data.feature_names, unseen).interval_error for time in times)
+        assert error < 0.3 * naive_error
 
 
 def test_our_trees_give_what_lightgbm_gives():
@@ -126,7 +128,7 @@ DAMAGE = {
     "one digit": (lambda text: text.replace('"cycles_per_second": ', '"cycles_per_second": 1'), "checksum"),
     "other JSON": (lambda text: "[1, 2]", "not a mica-phase model"),
     "deep JSON": (lambda text: "[" * 100_000, "is damaged"),
-    "newer": (lambda text: resigned(text, format_version=2), "newer version"),
+    "newer": (lambda text: resigned(text, format_version=3), "newer version"),
     "no clock": (lambda text: resigned(text, cycles_per_second=0), "is damaged"),
     "no card": (lambda text: resigned(text, card=None), "is damaged"),
     "cyclic tree": (
@@ -207,9 +209,8 @@ def test_ranges_hold_nine_in_ten(measured, families):
     held = []
     for _ in range(1500):
         *errors, unseen = np.exp(random.normal(0, 0.2, families + 1))
-        factor = range_factor(
-            [PredictedRun(example, error, 1, 0) for example, error in zip(examples, errors, strict=True)]
-        )
+        runs = [PredictedRun(example, error, 1, 0) for example, error in zip(examples, errors, strict=True)]
+        factor = range_model(runs).factor({})
         held.append(1 / factor <= unseen <= factor)
     assert np.mean(held) == pytest.approx(0.9, abs=0.03)
 

@@ -12,6 +12,7 @@ import mica_phase
 from mica_phase.schema.analyses import REGISTRY
 from mica_phase.schema.columns import NOT_ADDITIVE, columns_for, exact_counts, group_means
 from mica_phase.schema.features import FEATURES
+from mica_phase.schema.joint_features import JOINT_FEATURES
 from mica_phase.schema.records import INCREMENT_PREFIX
 from mica_phase.schema.settings import Settings
 from mica_phase.store.features import available_features
@@ -21,7 +22,7 @@ COLUMNS = {column.name: column for column in columns_for(Settings())}
 
 def test_no_name_is_registered_twice():
     assert len(COLUMNS) == len(columns_for(Settings()))
-    assert len(FEATURES) == sum(len(analysis.features) for analysis in REGISTRY.values())
+    assert len(FEATURES) == sum(len(analysis.features) for analysis in REGISTRY.values()) + len(JOINT_FEATURES)
 
 
 @pytest.mark.parametrize("name", REGISTRY)

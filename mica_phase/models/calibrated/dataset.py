@@ -10,8 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
+from mica_phase.base.shares import share_out
 from mica_phase.base.types import Floats, Integers
+from mica_phase.schema.analyses.kernel import EVENTS
 from mica_phase.store.measurement import Measurement
+from mica_phase.timing.source_names import COUNTERS, MARKERS
 
 from ..common.folds import family_folds
 
@@ -21,6 +24,14 @@ SYNTHETIC = "synthetic"  # a generated kernel: trained on, and never tested on
 SET_ASIDE = "set aside"  # a real program that is kept for the final test, and never trained on
 
 _SYNTHETIC_WEIGHT = 0.15  # all generated kernels together weigh as much as this share of the real families
+_LEAST_USER_SHARE = 0.1  # of a segment's time; the kernel's part of one is only estimated
+
+PLAUSIBLE_KERNEL_SECONDS = np.array([event.plausible_nanoseconds for event in EVENTS.values()]) * 1e-9
+
+
+def counts_kernel_cycles(source: str) -> bool:
+    """Whether the IPC that this source of measurements gives includes the kernel's cycles."""
+    return source != COUNTERS
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,6 +44,8 @@ class Example:
     features: Floats
     instructions: Integers
     measurement: Measurement
+    kernel_events: Floats | None = None  # a column for each of the analysis `kernel`'s EVENTS
+    label_weights: Floats | float = 1.0  # how much each segment counts in training, besides by its instructions
 
     @cached_property
     def labelled(self) -> Integers:
@@ -66,6 +79,34 @@ class Example:
         cycles = self.segment_cpi @ self.segment_instructions
         return float(cycles / np.nansum(self.measurement.interval_seconds))
 
+    @cached_property
+    def whole_seconds(self) -> float:
+        """The run's CPU time. If that was not measured, the intervals without a label are taken to be like the rest."""
+        labelled_share = self.segment_instructions.sum() / self.instructions.sum()
+        return self.measurement.seconds or float(np.nansum(self.measurement.interval_seconds) / labelled_share)
+
+    @cached_property
+    def of_user_time(self) -> "Example":
+        """The same run with the kernel's time taken out of its labels.
+
+        System time is known only for the whole run. It is shared out among the segments by their work in the kernel.
+        """
+        assert self.kernel_events is not None
+        measurement = self.measurement
+        work = self.kernel_events @ PLAUSIBLE_KERNEL_SECONDS
+        segment_work = np.bincount(self.segment, work[self.labelled])
+        seconds = np.bincount(self.segment, measurement.interval_seconds[self.labelled])
+        labelled_system_seconds = measurement.system_seconds * segment_work.sum() / (work.sum() or 1)
+        system_seconds = share_out(labelled_system_seconds, segment_work, limits=(1 - _LEAST_USER_SHARE) * seconds)
+        user_shares = 1 - system_seconds / seconds
+        interval_shares = np.ones(len(self.instructions))
+        interval_shares[self.labelled] = user_shares[self.segment]
+        user = replace(measurement, interval_seconds=measurement.interval_seconds * interval_shares)
+        if counts_kernel_cycles(measurement.source):
+            user = replace(user, interval_ipc=measurement.interval_ipc / interval_shares)
+        # Where the kernel takes most of the time, the rest is both less certain and less important.
+        return replace(self, measurement=user, label_weights=user_shares)
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -73,12 +114,33 @@ class Dataset:
 
     feature_names: tuple[str, ...]
     examples: tuple[Example, ...]
+    includes_kernel: bool = True  # the labels are of all the CPU time
 
     def select(self, examples: Iterable[Example]) -> "Dataset":
         return replace(self, examples=tuple(examples))
 
     def with_role(self, *roles: str) -> "Dataset":
         return self.select(example for example in self.examples if example.role in roles)
+
+    def with_features(self, names: tuple[str, ...]) -> "Dataset":
+        columns = [self.feature_names.index(name) for name in names]
+        examples = tuple(replace(example, features=example.features[:, columns]) for example in self.examples)
+        return replace(self, feature_names=names, examples=examples)
+
+    def without_kernel_events(self) -> "Dataset":
+        return self.select(replace(example, kernel_events=None) for example in self.examples)
+
+    @property
+    def tells_kernel_work(self) -> bool:
+        """Whether every run has counts of its work in the kernel, and its system time. An attached file has none."""
+        return all(
+            example.kernel_events is not None and example.measurement.source in (MARKERS, COUNTERS)
+            for example in self.examples
+        )
+
+    @cached_property
+    def of_user_time(self) -> "Dataset":
+        return replace(self, examples=tuple(example.of_user_time for example in self.examples), includes_kernel=False)
 
     @cached_property
     def families(self) -> list[str]:
@@ -101,7 +163,7 @@ class Dataset:
         synthetic_weight = max(1, _SYNTHETIC_WEIGHT * len(self.families))
         parts = []
         for example in self.examples:
-            shares = example.segment_instructions / family_instructions[example.family]
+            shares = example.label_weights * example.segment_instructions / family_instructions[example.family]
             parts.append(shares * synthetic_weight if example.role == SYNTHETIC else shares)
         weights: Floats = np.concatenate(parts)
         return weights / float(weights.sum())

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.progress import Progress, prefixed, silent
 from mica_phase.base.types import StrPath
@@ -11,9 +13,13 @@ from mica_phase.suite import suite_folder
 from mica_phase.system.host import default_machine_name
 
 from ..common.ranges import bounds
-from .dataset import REAL, SET_ASIDE, SYNTHETIC, Example
+from .dataset import REAL, SET_ASIDE, SYNTHETIC, Dataset, Example
+from .importance import importances
+from .kept_dataset import load_kept
+from .kept_runs import kept_paths
 from .kinds import BASELINES, DEFAULT_MODEL, MODELS
-from .loading import load_measured
+from .loading import MeasuredRuns, load_measured
+from .time_model import TimeModel
 from .training import check_kind
 from .validation import (
     LEAST_FAMILIES,
@@ -24,6 +30,9 @@ from .validation import (
     predict_set_aside,
     range_factor_for,
 )
+
+_FOLDS_OF_KEPT_RUNS = 10  # they have over a hundred families
+_MOST_STEPS = 200  # of a program's IPC over time
 
 
 def evaluate(
@@ -39,7 +48,8 @@ def evaluate(
     Parameters
     ----------
     profiles : iterable of path or Profile, optional
-        Measured programs of at least three families. By default, those that `calibrate` made.
+        Measured programs of at least three families. By default, those that `calibrate` made, or failing that the
+        measurements that ship with the machine's model, whose families are left out in ten folds.
     machine : str, optional
         Whose measurements to predict. By default the only one that the profiles have, or without profiles, this one.
     models : iterable of str, optional
@@ -52,7 +62,8 @@ def evaluate(
     Returns
     -------
     dict
-        What `mica-phase evaluate --json` prints: the errors under `models`, and each prediction under `programs`.
+        What `mica-phase evaluate --json` prints: the errors under `models`, and each prediction under `programs`. For
+        the model that `shown` names, it also has the features' `importances`, and each program's IPC `over_time`.
     """
     if isinstance(models, str):
         models = [models]
@@ -60,10 +71,11 @@ def evaluate(
     for name in names:
         check_kind(name)
     if profiles is None:
-        machine = machine or default_machine_name()
-        profiles = _calibrated_profiles(machine)
-    measured = load_measured(profiles, machine, families)
+        measured = _suite_runs(machine or default_machine_name(), families)
+    else:
+        measured = load_measured(profiles, machine, families)
     data = measured.dataset
+    folds = len(data.families) if measured.profiles else _FOLDS_OF_KEPT_RUNS
     if len(data.families) < LEAST_FAMILIES:
         raise MicaPhaseError(
             f"evaluation needs at least three families of programs, and these profiles have only "
@@ -74,16 +86,20 @@ def evaluate(
     judged = data.with_role(REAL, SET_ASIDE).examples
     programs = {example: _program_entry(example) for example in judged}
     kinds = {name: MODELS[name] for name in names} | dict(BASELINES)
+    shown = DEFAULT_MODEL if DEFAULT_MODEL in kinds else next(iter(kinds))
     errors = {}
     for name, kind in kinds.items():
-        validation = cross_validate(kind, data, len(data.families), prefixed(progress, f"evaluating {name}: "))
-        set_aside = []
-        if data.with_role(SET_ASIDE).examples:
-            set_aside = predict_set_aside(kind.fit(data.with_role(REAL, SYNTHETIC)), data)
+        validation = cross_validate(kind, data, folds, prefixed(progress, f"evaluating {name}: "))
+        time = TimeModel.fit(kind, data.with_role(REAL, SYNTHETIC))
+        set_aside = predict_set_aside(time, data)
         errors[name] = {**model_errors(validation, set_aside), "baseline": name in BASELINES}
         for run in (*validation, *set_aside):
             programs[run.example]["seconds"] = run.measured_seconds
             programs[run.example]["predictions"][name] = _prediction_entry(run, validation)
+        if name == shown:
+            feature_importances = _importances(time, data.with_role(REAL))
+            for run in (*validation, *set_aside):
+                programs[run.example]["over_time"] = _over_time(run)
     return {
         "machine": measured.machine,
         "default": DEFAULT_MODEL,
@@ -91,20 +107,43 @@ def evaluate(
         "models": errors,
         "programs": list(programs.values()),
         "families": len(data.families),
+        "folds": folds,
+        "shown": shown,
+        "importances": feature_importances,
         **label_quality(judged),
         "warnings": measured.warnings,
     }
 
 
-def _calibrated_profiles(machine: str) -> list[Profile]:
+def _suite_runs(machine: str, families: Mapping[str, str] | None) -> MeasuredRuns:
     profiles = [open_profile(path) for path in sorted(suite_folder().glob("*.h5"))]
     measured = [profile for profile in profiles if machine in profile.measurements]
+    if not measured and not families and machine in kept_paths():
+        return load_kept(kept_paths()[machine])
     if not measured:
         raise MicaPhaseError(
             f"there are no measurements from {machine} here; name measured profiles, "
             f"or run `mica-phase calibrate --machine {machine}`"
         )
-    return measured
+    return load_measured(measured, machine, families)
+
+
+def _importances(time: TimeModel, data: Dataset) -> dict[str, float]:
+    """Returns them by feature, the largest first."""
+    changes = importances(time.model, data)
+    return {data.feature_names[column]: float(changes[column]) for column in np.argsort(-changes, kind="stable")}
+
+
+def _over_time(run: PredictedRun) -> dict[str, list[float]]:
+    """Returns the IPC in steps, each of one or more segments."""
+    example = run.example
+    segments = len(example.segment_cpi)
+    step = np.arange(segments) * min(_MOST_STEPS, segments) // segments
+    instructions = np.bincount(step, example.segment_instructions).astype(np.float64)
+    steps = {"instructions": instructions}
+    for key, cpi in (("measured_ipc", example.segment_cpi), ("predicted_ipc", example.segment_means(run.cpi))):
+        steps[key] = instructions / np.bincount(step, cpi * example.segment_instructions)
+    return {key: values.tolist() for key, values in steps.items()}
 
 
 def _program_entry(example: Example) -> dict[str, Any]:

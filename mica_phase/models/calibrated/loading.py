@@ -14,6 +14,7 @@ from mica_phase.timing.source_names import MARKERS
 from ..common.families import family_of, given_families
 from ..common.inputs import ModelInputs, isa_conflict
 from .dataset import REAL, SET_ASIDE, Dataset, Example
+from .kernel_costs import kernel_events
 
 LEAST_PROGRAMS = 3
 
@@ -25,7 +26,7 @@ class MeasuredRuns:
     machine: str
     host: Mapping[str, Any]
     dataset: Dataset
-    profiles: Sequence[Profile]  # one for each example of the dataset
+    profiles: Sequence[Profile]  # one for each example of the dataset, or none for kept measurements
     inputs: ModelInputs  # of a model that is fitted to them
     has_clock: bool  # if not, the dataset's seconds are billions of cycles
     warnings: list[str]
@@ -63,6 +64,7 @@ def load_measured(paths: Profiles, machine: str | None, families: Mapping[str, s
             role=role_of(profile),
             features=feature_matrix(profile, feature_names),
             instructions=profile.intervals["instructions"],
+            kernel_events=kernel_events(profile.counts),
             measurement=profile.measurements[machine] if has_clock else at_one_gigahertz(profile, machine),
         )
         examples.append(example)
@@ -83,6 +85,7 @@ def at_one_gigahertz(profile: Profile, machine: str) -> Measurement:
     measurement = profile.measurements[machine]
     return replace(
         measurement,
+        system_seconds=measurement.system_seconds * measurement.clock_hz / 1e9,
         interval_seconds=profile.intervals["instructions"] / measurement.interval_ipc / 1e9,
         seconds=profile.instructions / measurement.ipc / 1e9 if measurement.ipc else None,
     )

@@ -1,12 +1,13 @@
 """Predicts a program's speed from a model that was fitted to measurements of one machine."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.types import Floats
+from mica_phase.schema.records import SYSTEM
 from mica_phase.store.caveats import distrust_warnings
 from mica_phase.store.features import feature_matrix
 from mica_phase.store.profile import Profile
@@ -18,8 +19,12 @@ from ..common.grains import Grains
 from ..common.prediction import Prediction
 from ..common.ranges import bounds
 from .correction import corrected_cpi, log_residuals
-from .dataset import REAL, Example
+from .dataset import REAL, Example, counts_kernel_cycles
+from .kernel_costs import kernel_events
 from .model_file import MachineModel, read_model
+from .uncertainty import KERNEL, MEMORY, WIDE_FACTOR, risks_of
+
+_RISK_TEXTS = {KERNEL: "is spent in the kernel", MEMORY: "is spent waiting for memory"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,15 +33,26 @@ class _Estimate:
 
     grains: Grains
     grain_features: Floats
-    grain_cycles: Floats
-    interval_cpi: Floats
+    grain_cycles: Floats  # without `kernel_cycles`
+    kernel_cycles: float  # 0 unless the kernel is modelled apart
+    interval_cpi: Floats  # as the model's machine would measure it, which may leave out the kernel
+
+    @property
+    def cycles(self) -> float:
+        return float(self.grain_cycles.sum()) + self.kernel_cycles
+
+    @property
+    def kernel_share(self) -> float:
+        return self.kernel_cycles / self.cycles
 
 
 def predict_calibrated(profile: Profile, name: str, model: MachineModel, *, correct: bool) -> Prediction:
     """With `correct`, measurements from other machines are used where the model's card shows that this helps."""
     if not len(profile):
         raise MicaPhaseError(f"{profile.path} has no finished interval; profile again")
-    if problem := model.inputs.obstacle(profile):
+    best_model = model
+    model = model.suited_to(profile)
+    if problem := model.obstacle(profile):
         raise MicaPhaseError(f"the model of {name} cannot read {profile.path}: {problem}")
     estimate = _estimate(profile, name, model)
     cpi = estimate.interval_cpi
@@ -46,22 +62,34 @@ def predict_calibrated(profile: Profile, name: str, model: MachineModel, *, corr
         least_cpi = max(model.card.corrections[machine].least_cpi for machine in residuals)
         cpi = corrected_cpi(cpi, np.mean(list(residuals.values()), axis=0), least_cpi)
 
-    cycles = float((cpi * profile.intervals["instructions"]).sum())
-    ipc = profile.instructions / cycles
+    instructions = profile.intervals["instructions"]
+    ipc = profile.instructions / float(cpi @ instructions)
+    correction = float(cpi @ instructions / (estimate.interval_cpi @ instructions))
     seconds = baseline_seconds = None
     if model.card.has_clock:
-        seconds = cycles / model.cycles_per_second
-        baseline_seconds = profile.instructions * model.baseline.cpi / model.cycles_per_second
+        seconds = correction * estimate.cycles / model.time.cycles_per_second
+        baseline_seconds = profile.instructions * model.baseline.cpi / model.baseline_cycles_per_second
 
     is_unfamiliar = model.familiar.is_unfamiliar(estimate.grain_features)
     unfamiliar_share = float(np.average(is_unfamiliar, weights=estimate.grain_cycles))
-    # Nothing has measured the error out there; twice the usual one is a guess, and the warning says so.
-    factor = model.range_factor ** (1 + unfamiliar_share) if model.range_factor else None
+    risks = risks_of(model.inputs.feature_names, estimate.grain_features, estimate.grain_cycles, estimate.kernel_share)
+    factor = model.ranges.factor(risks, unfamiliar_share) if model.ranges else None
+    warnings = [
+        *distrust_warnings(profile),
+        *_range_warnings(model, risks, unfamiliar_share),
+        *_warnings(profile, model, estimate.grains, corrected_with=residuals.keys()),
+    ]
+    if model is not best_model:
+        warnings.append(
+            "the profile lacks counts of kernel work or of cache conflicts, so a rougher model predicts it; "
+            "profile again with all analyses"
+        )
     low, high = bounds(seconds, factor)
     measured = [profile.measurements[alias].seconds for alias in aliases if alias in profile.measurements]
     return Prediction(
         machine=name,
         seconds=seconds,
+        system_seconds=seconds * estimate.kernel_share if seconds and model.time.kernel else None,
         low=low,
         high=high,
         ipc=ipc,
@@ -69,17 +97,17 @@ def predict_calibrated(profile: Profile, name: str, model: MachineModel, *, corr
         baseline_ipc=1 / model.baseline.cpi,
         baseline_seconds=baseline_seconds,
         measured_seconds=measured[0] if measured else None,
-        causes=model.stack.causes(estimate.grain_features, estimate.grain_cycles),
+        causes=_causes(model, estimate),
         unfamiliar_share=unfamiliar_share,
         corrected_with=tuple(residuals),
-        warnings=tuple(_warnings(profile, model, estimate.grains, unfamiliar_share, corrected_with=residuals.keys())),
+        warnings=tuple(warnings),
         interval_ipc=1 / cpi,
     )
 
 
 def _estimate(profile: Profile, name: str, model: MachineModel) -> _Estimate:
     def cpi_of(features: Floats, rows: Profile) -> Floats:
-        cpi = model.model.predict(features, rows.intervals["instructions"])
+        cpi = model.time.model.predict(features, rows.intervals["instructions"])
         if not (np.isfinite(cpi) & (cpi > 0)).all():
             raise MicaPhaseError(f"the model of {name} is damaged: it predicts impossible speeds; train it again")
         return cpi
@@ -93,7 +121,18 @@ def _estimate(profile: Profile, name: str, model: MachineModel) -> _Estimate:
     else:
         unscaled_cpi = cpi_of(feature_matrix(profile, model.inputs.feature_names), profile)
         interval_cpi = grains.interval_cycles(grain_cycles, unscaled_cpi) / profile.intervals["instructions"]
-    return _Estimate(grains, grain_features, grain_cycles, interval_cpi)
+    kernel_cycles = model.time.kernel_cycles(kernel_events(profile.counts), len(profile))
+    if counts_kernel_cycles(model.card.source):
+        interval_cpi = interval_cpi + kernel_cycles / profile.intervals["instructions"]
+    return _Estimate(grains, grain_features, grain_cycles, float(kernel_cycles.sum()), interval_cpi)
+
+
+def _causes(model: MachineModel, estimate: _Estimate) -> dict[str, float]:
+    """The stack's own share of kernel work is what that work costs the program's instructions afterwards."""
+    of_stack = model.stack.causes(estimate.grain_features, estimate.grain_cycles)
+    causes = {cause: share * (1 - estimate.kernel_share) for cause, share in of_stack.items()}
+    causes[SYSTEM] += estimate.kernel_share
+    return causes
 
 
 def _residuals_elsewhere(profile: Profile, model: MachineModel, aliases: Collection[str]) -> dict[str, Floats]:
@@ -104,13 +143,13 @@ def _residuals_elsewhere(profile: Profile, model: MachineModel, aliases: Collect
         if not test.helps or name in aliases or name not in profile.measurements or name not in paths:
             continue
         try:
-            other = read_model(paths[name])
+            other = read_model(paths[name]).suited_to(profile)
         except MicaPhaseError:  # `machines` reports it
             continue
         measurement = profile.measurements[name]
         counts_same_cycles = measurement.source == other.card.source == model.card.source
         has_labels = (measurement.segment >= 0).any()
-        if not counts_same_cycles or not has_labels or other.inputs.obstacle(profile):
+        if not counts_same_cycles or not has_labels or other.obstacle(profile):
             continue
         example = Example(
             name=name,
@@ -124,16 +163,24 @@ def _residuals_elsewhere(profile: Profile, model: MachineModel, aliases: Collect
     return residuals
 
 
-def _warnings(
-    profile: Profile, model: MachineModel, grains: Grains, unfamiliar_share: float, *, corrected_with: Collection[str]
-) -> Iterator[str]:
-    yield from distrust_warnings(profile)
+def _range_warnings(model: MachineModel, risks: Mapping[str, float], unfamiliar_share: float) -> Iterator[str]:
+    """Yields what makes this program's range wider than others'."""
     if unfamiliar_share >= NOTABLE_SHARE:
         yield (
             f"{unfamiliar_share:.0%} of the cycles are in intervals unlike anything in training; the range is widened, "
             "but the truth may well lie outside it"
         )
-    yield from profile_warnings(profile)
+    if model.ranges and model.ranges.factor(risks) > WIDE_FACTOR and (risk := model.ranges.gravest_risk(risks)):
+        yield (
+            f"{risks[risk]:.0%} of the time {_RISK_TEXTS[risk]}, which the model predicts less well; "
+            "the range is widened"
+        )
+
+
+def _warnings(
+    profile: Profile, model: MachineModel, grains: Grains, *, corrected_with: Collection[str]
+) -> Iterator[str]:
+    yield from profile_warnings(profile, kernel_is_modelled=model.time.kernel is not None)
     for machine in corrected_with:
         test = model.card.corrections[machine]
         yield (
@@ -145,5 +192,5 @@ def _warnings(
         yield "the model was trained on this program or a relative of it, so this is no test of the model"
     if not model.card.has_clock:
         yield "the machine's clock rate is unknown, so there are no seconds; `attach --clock` gives it one"
-    if model.range_factor is None:
+    if model.ranges is None:
         yield "the model's error is unknown: it was trained on fewer than three families of programs"

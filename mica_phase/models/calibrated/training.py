@@ -1,6 +1,7 @@
 """Fits a machine's model, and finds out how wrong it is."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.progress import Progress, prefixed, silent
 from mica_phase.base.types import StrPath
 from mica_phase.base.version import __version__
+from mica_phase.schema.features import FEATURES
 from mica_phase.store.measurement import check_machine_name
 from mica_phase.store.profile import Profile
 
@@ -21,8 +23,9 @@ from .kinds.constant import ConstantIpc
 from .kinds.linear import CpiStack
 from .loading import MeasuredRuns, load_measured
 from .model_file import MachineModel, write_model
+from .time_model import TimeModel
 from .training_phases import FamiliarPhases
-from .validation import LEAST_FAMILIES, cross_validate, label_quality, model_errors, predict_set_aside, range_factor
+from .validation import LEAST_FAMILIES, cross_validate, label_quality, model_errors, predict_set_aside, range_model
 
 _FOLDS = 10  # `evaluate` leaves out one family at a time, which takes five times as long with the whole suite
 _ENOUGH_FAMILIES = 15  # with fewer, the model gets a warning
@@ -84,7 +87,7 @@ def train_with_probes(
     check_kind(model)
     measured = load_measured(profiles, machine, families)
     path = model_destination(measured.machine, output, force)
-    write_model(_fit(measured, model, probes, prefixed(progress, "training: ")), path)
+    write_model(fit_machine(measured, model, probes, prefixed(progress, "training: ")), path)
     return describe_machine(measured.machine, path)
 
 
@@ -100,23 +103,44 @@ def model_destination(machine: str, output: StrPath | None, force: bool) -> Path
     return MACHINE_MODELS.destination(machine, output, force)
 
 
+def fit_machine(
+    measured: MeasuredRuns, kind: str, probes: Mapping[str, float], progress: Progress, fallback_kind: str = "linear"
+) -> MachineModel:
+    """A model that needs more than profiles of every release have comes with a fallback that does not.
+
+    By default that is of the kind which is quickest to fit.
+    """
+    model = _fit(measured, kind, probes, progress)
+    basic_names = tuple(name for name in measured.dataset.feature_names if FEATURES[name].in_all_releases)
+    if not basic_names or (basic_names == measured.dataset.feature_names and not model.time.kernel):
+        return model
+    basic = replace(
+        measured,
+        dataset=measured.dataset.with_features(basic_names).without_kernel_events(),
+        inputs=replace(measured.inputs, feature_names=basic_names),
+    )
+    return replace(model, fallback=_fit(basic, fallback_kind, probes, prefixed(progress, "for older profiles, ")))
+
+
 def _fit(measured: MeasuredRuns, kind: str, probes: Mapping[str, float], progress: Progress) -> MachineModel:
     data = measured.dataset
     training = data.with_role(REAL, SYNTHETIC)
     if not training.families:
         raise MicaPhaseError("these profiles are all kernels or set aside for testing; add real programs")
-    model = MODELS[kind].fit(training)
+    time = TimeModel.fit(MODELS[kind], training)
     baseline = ConstantIpc.fit(training)
 
     errors: dict[str, ModelErrors] = {}
     corrections: dict[str, CorrectionTest] = {}
-    factor = None
+    ranges = None
     if len(training.families) >= LEAST_FAMILIES:
         baseline_validation = cross_validate(ConstantIpc, data, _FOLDS, progress)
         validation = cross_validate(MODELS[kind], data, _FOLDS, progress)
-        errors["constant"] = model_errors(baseline_validation, predict_set_aside(baseline, data))
-        errors[kind] = model_errors(validation, predict_set_aside(model, data))
-        factor = range_factor(validation)
+        errors["constant"] = model_errors(
+            baseline_validation, predict_set_aside(TimeModel.fit(ConstantIpc, training), data)
+        )
+        errors[kind] = model_errors(validation, predict_set_aside(time, data))
+        ranges = range_model(validation)
         corrections = assess_corrections(measured, MODELS[kind], validation, folds=_FOLDS, progress=progress)
 
     labels = label_quality(training.with_role(REAL).examples)
@@ -143,12 +167,12 @@ def _fit(measured: MeasuredRuns, kind: str, probes: Mapping[str, float], progres
         card=card,
         inputs=measured.inputs,
         kind=kind,
-        model=model,
-        stack=CpiStack.fit(training),
+        time=time,
+        stack=CpiStack.fit(training.of_user_time if time.kernel else training),
         baseline=baseline,
+        baseline_cycles_per_second=training.cycles_per_second,
         familiar=FamiliarPhases.of(training),
-        cycles_per_second=training.cycles_per_second,
-        range_factor=factor,
+        ranges=ranges,
     )
 
 

@@ -1,7 +1,7 @@
 """Errors on programs that a model has not seen, and the ranges that follow from them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -10,13 +10,13 @@ import numpy as np
 from mica_phase.base.progress import Progress, silent
 from mica_phase.base.types import Floats
 
-from ..common.ranges import conformal_half_width, student_half_width
 from .card import Errors, LabelQuality, ModelErrors
-from .dataset import REAL, SET_ASIDE, SYNTHETIC, Dataset, Example
+from .dataset import REAL, SET_ASIDE, SYNTHETIC, Dataset, Example, counts_kernel_cycles
 from .kinds.base import Model
+from .time_model import TimeModel
+from .uncertainty import RangeModel, risks_of
 
 LEAST_FAMILIES = 3  # one to test on, and two whose errors give its range
-_FAMILIES_FOR_CONFORMAL = 20  # with fewer, the 90% quantile would be little more than the largest error
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class PredictedRun:
     measured_seconds: float
     interval_error: float  # of the segments' CPI, weighted by instructions
     cpi: Floats = field(default_factory=lambda: np.zeros(0), compare=False)  # as predicted for each interval
+    system_seconds: float = 0  # as predicted, where the kernel is modelled apart
+    risks: Mapping[str, float] = field(default_factory=dict, compare=False)
 
     @property
     def log_error(self) -> float:
@@ -38,10 +40,15 @@ class PredictedRun:
         return abs(self.predicted_seconds / self.measured_seconds - 1)
 
 
-def predict_run(model: Model, cycles_per_second: float, example: Example) -> PredictedRun:
+def predict_run(time: TimeModel, feature_names: Sequence[str], example: Example) -> PredictedRun:
     """A run whose whole time was not measured is judged on its labelled intervals."""
-    cpi = model.predict(example.features, example.instructions)
-    seconds = cpi * example.instructions / cycles_per_second
+    cpi = time.model.predict(example.features, example.instructions)
+    kernel_cycles = time.kernel_cycles(example.kernel_events, len(cpi))
+    seconds = (cpi * example.instructions + kernel_cycles) / time.cycles_per_second
+    system_seconds = float(kernel_cycles.sum() / time.cycles_per_second)
+    risks = risks_of(feature_names, example.features, cpi * example.instructions, system_seconds / seconds.sum())
+    if counts_kernel_cycles(example.measurement.source):
+        cpi = cpi + kernel_cycles / example.instructions
     measured_seconds = example.measurement.seconds
     if measured_seconds is None:
         seconds = seconds[example.labelled]
@@ -53,6 +60,8 @@ def predict_run(model: Model, cycles_per_second: float, example: Example) -> Pre
         measured_seconds=measured_seconds,
         interval_error=float(np.average(segment_errors, weights=example.segment_instructions)),
         cpi=cpi,
+        system_seconds=system_seconds,
+        risks=risks,
     )
 
 
@@ -62,31 +71,28 @@ def cross_validate(kind: type[Model], data: Dataset, folds: int, progress: Progr
     pairs = list(data.with_role(REAL, SYNTHETIC).folds(folds))
     for number, (train, test) in enumerate(pairs, 1):
         progress(f"fold {number} of {len(pairs)}")
-        model = kind.fit(train)
-        runs += [predict_run(model, train.cycles_per_second, example) for example in test.examples]
+        time = TimeModel.fit(kind, train)
+        runs += [predict_run(time, data.feature_names, example) for example in test.examples]
     return runs
 
 
-def predict_set_aside(model: Model, data: Dataset) -> list[PredictedRun]:
-    """Predicts the programs that are set aside. `model` was fitted to everything else in `data`."""
-    cycles_per_second = data.with_role(REAL, SYNTHETIC).cycles_per_second
-    return [predict_run(model, cycles_per_second, example) for example in data.with_role(SET_ASIDE).examples]
+def predict_set_aside(time: TimeModel, data: Dataset) -> list[PredictedRun]:
+    """Predicts the programs that are set aside. `time` was fitted to everything else in `data`."""
+    return [predict_run(time, data.feature_names, example) for example in data.with_role(SET_ASIDE).examples]
 
 
-def range_factor(runs: Sequence[PredictedRun]) -> float | None:
-    """Returns the factor within which the truth lies of a prediction, nine times in ten; None with too few families."""
+def range_model(runs: Sequence[PredictedRun]) -> RangeModel | None:
+    """Returns the ranges that these runs' errors call for, or None with too few families."""
     families = len({run.example.family for run in runs})
     if families < LEAST_FAMILIES - 1:
         return None
-    errors = np.array([run.log_error for run in runs])
-    if families >= _FAMILIES_FOR_CONFORMAL:
-        return math.exp(conformal_half_width(errors))
-    return math.exp(student_half_width(math.sqrt(np.mean(errors**2)), families))
+    return RangeModel.fit(np.array([run.log_error for run in runs]), [run.risks for run in runs], families)
 
 
 def range_factor_for(run: PredictedRun, validation: Sequence[PredictedRun]) -> float | None:
     """Returns the run's range factor, made without the errors of its family."""
-    return range_factor([other for other in validation if other.example.family != run.example.family])
+    ranges = range_model([other for other in validation if other.example.family != run.example.family])
+    return ranges.factor(run.risks) if ranges else None
 
 
 def summarise(runs: Sequence[PredictedRun], validation: Sequence[PredictedRun]) -> Errors:

@@ -11,15 +11,15 @@ _NOTABLE_AVX512 = 0.05  # of the instructions; the C library's string functions 
 _SHORT_RUN = 20_000_000  # instructions; below that, starting the process is much of the time
 
 
-def profile_warnings(profile: Profile) -> Iterator[str]:
+def profile_warnings(profile: Profile, *, kernel_is_modelled: bool = False) -> Iterator[str]:
     """Yields the warnings that hold on every machine."""
     if not profile.complete:
         yield "the profile is incomplete, so this covers only part of the run"
     elif is_partial(profile) and not _is_whole_load(profile):
         yield "this covers only the instructions that were analysed, and takes their first use of any data as cached"
-    if profile.facts.server:
+    if profile.facts.server and not kernel_is_modelled:
         yield (
-            "this is the server's CPU time during its load; much of that may be in the kernel, which a profile does "
+            "this is the server's CPU time during its load; much of that may be in the kernel, which this model does "
             "not see, so the truth may well lie outside the range"
         )
     if profile.estimated.any():
@@ -31,7 +31,7 @@ def profile_warnings(profile: Profile) -> Iterator[str]:
             "the figure is CPU time summed over all threads and processes, not elapsed time, and leaves out "
             "their contention for caches and locks"
         )
-    if profile.instructions < _SHORT_RUN and not profile.facts.server:
+    if profile.instructions < _SHORT_RUN and not profile.facts.server and not kernel_is_modelled:
         yield "the run is so short that starting the process, which is not modelled, may take most of its time"
     if (avx512_share := profile.whole_run.get("mix_avx512", 0)) >= _NOTABLE_AVX512:
         yield (

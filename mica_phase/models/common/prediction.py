@@ -52,6 +52,9 @@ class Prediction:
         The speed of a scored machine, where the median machine of its table has 1.
     seconds_per_unit : float or None
         For a server, `seconds` divided by the units of work in its load. None if either is unknown.
+    system_seconds : float or None
+        The part of `seconds` that is spent in the kernel. None unless the machine's model has costs for kernel work,
+        and the profile has the analysis `kernel`.
     """
 
     machine: str
@@ -71,6 +74,7 @@ class Prediction:
     baseline_ipc: float | None = None
     speed: float | None = None
     seconds_per_unit: float | None = None
+    system_seconds: float | None = None
 
     def to_frame(self) -> "pd.DataFrame":
         """Returns a table with a row for each interval, and the column `ipc`."""

@@ -12,44 +12,44 @@ class Event(NamedTuple):
     """One sort of work in the kernel."""
 
     meaning: str
-    plausible_cost: float  # in cycles; only an order of magnitude
+    plausible_nanoseconds: float  # only an order of magnitude, from which fitting starts
 
 
 # By the name of its count. pintool/core/kernel_work.h has the same list.
 EVENTS = {
-    "calls_read_file": Event("calls that read a regular file", 1_000),
-    "calls_write_file": Event("calls that write a regular file", 4_000),
-    "calls_read_socket": Event("calls that receive from a socket", 3_000),
-    "calls_write_socket": Event("calls that send to a socket", 15_000),
-    "calls_read_pipe": Event("calls that read a pipe", 2_000),
-    "calls_write_pipe": Event("calls that write a pipe", 3_000),
-    "calls_device": Event("calls that read or write anything else, such as a terminal or `/dev/null`", 600),
-    "calls_look_up": Event("calls that look up a path, such as `open` and `stat`", 3_000),
-    "calls_change_files": Event("calls that change a folder, or a file's size or attributes", 15_000),
-    "calls_list": Event("calls that list a folder", 3_000),
-    "calls_sync": Event("calls that force data to a disk", 100_000),
-    "calls_memory": Event("calls that map, unmap or protect memory", 4_000),
-    "calls_wait": Event("calls that sleep, wake or signal, such as `futex`", 6_000),
-    "calls_poll": Event("calls that wait for descriptors, such as `epoll_wait`", 3_000),
-    "calls_connect": Event("calls that make or end a socket or a pipe", 10_000),
-    "calls_other": Event("all other calls, and reads and writes that fail; none that only read the time of day", 500),
-    "bytes_read_file": Event("bytes read from regular files", 0.4),
-    "bytes_write_file": Event("bytes written to regular files", 1.5),
-    "bytes_socket": Event("bytes sent and received", 0.4),
-    "bytes_pipe": Event("bytes written to pipes, and read from them", 0.5),
-    "bytes_list": Event("bytes of folders' entries", 20),
-    "faults_zeroed": Event("first writes to new anonymous pages", 4_000),
-    "faults_zero_read": Event("reads of anonymous pages that were never written", 2_000),
+    "calls_read_file": Event("calls that read a regular file", 300),
+    "calls_write_file": Event("calls that write a regular file", 1_300),
+    "calls_read_socket": Event("calls that receive from a socket", 1_000),
+    "calls_write_socket": Event("calls that send to a socket", 5_000),
+    "calls_read_pipe": Event("calls that read a pipe", 700),
+    "calls_write_pipe": Event("calls that write a pipe", 1_000),
+    "calls_device": Event("calls that read or write anything else, such as a terminal or `/dev/null`", 200),
+    "calls_look_up": Event("calls that look up a path, such as `open` and `stat`", 1_000),
+    "calls_change_files": Event("calls that change a folder, or a file's size or attributes", 5_000),
+    "calls_list": Event("calls that list a folder", 1_000),
+    "calls_sync": Event("calls that force data to a disk", 33_000),
+    "calls_memory": Event("calls that map, unmap or protect memory", 1_300),
+    "calls_wait": Event("calls that sleep, wake or signal, such as `futex`", 2_000),
+    "calls_poll": Event("calls that wait for descriptors, such as `epoll_wait`", 1_000),
+    "calls_connect": Event("calls that make or end a socket or a pipe", 3_300),
+    "calls_other": Event("all other calls, and reads and writes that fail; none that only read the time of day", 200),
+    "bytes_read_file": Event("bytes read from regular files", 0.1),
+    "bytes_write_file": Event("bytes written to regular files", 0.5),
+    "bytes_socket": Event("bytes sent and received", 0.1),
+    "bytes_pipe": Event("bytes written to pipes, and read from them", 0.2),
+    "bytes_list": Event("bytes of folders' entries", 7),
+    "faults_zeroed": Event("first writes to new anonymous pages", 1_300),
+    "faults_zero_read": Event("reads of anonymous pages that were never written", 700),
     "faults_copied": Event(
-        "first writes to pages that were only read, are a file's, or are shared after a fork", 6_000
+        "first writes to pages that were only read, are a file's, or are shared after a fork", 2_000
     ),
-    "faults_file": Event("faults in mapped files and shared memory; a read maps 64 KiB", 8_000),
-    "faults_huge": Event("first touches of 2 MiB pages that the program asked for", 250_000),
-    "pages_released": Event("pages given back to the kernel", 300),
-    "pages_forked": Event("pages that were mapped when the process forked", 100),
-    "started_threads": Event("starts of threads, besides a process's first", 60_000),
-    "started_processes": Event("starts of processes", 300_000),
-    "started_programs": Event("starts of programs, by exec", 1_000_000),
+    "faults_file": Event("faults in mapped files and shared memory; a read maps 64 KiB", 2_700),
+    "faults_huge": Event("first touches of 2 MiB pages that the program asked for", 83_000),
+    "pages_released": Event("pages given back to the kernel", 100),
+    "pages_forked": Event("pages that were mapped when the process forked", 30),
+    "started_threads": Event("starts of threads, besides a process's first", 20_000),
+    "started_processes": Event("starts of processes", 100_000),
+    "started_programs": Event("starts of programs, by exec", 330_000),
 }
 
 

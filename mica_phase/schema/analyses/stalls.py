@@ -70,6 +70,7 @@ REFERENCE_CORES = {
 # From these reuse distances on, the warm-up of a sampled run is too short.
 _BEYOND_WARM_UP = {"blocks": BEYOND_WARM_UP, "pages": 2048}
 _FEATURE_PLACE = 8
+_CYCLES_BETWEEN_WALKS = 16  # four page walks at once, of about 60 cycles each
 
 
 def _rate(name: str, count: str, meaning: str, needs_history: bool = False) -> Column:
@@ -143,9 +144,13 @@ def _column_feature(name: str, cause: str, plausible_cost: float = USUAL_COST) -
     return replace(column_feature(name, NAME, cause, place=_FEATURE_PLACE), plausible_cost=plausible_cost)
 
 
-def _miss_feature(what: str, distance: int, cause: str) -> Feature:
+def _miss_cost(distance: int) -> float:
     """A miss at a short distance is served by a near cache, and so costs less."""
-    return _column_feature(f"miss_{what}_ge_{distance}", cause, plausible_cost=4 if distance <= 2048 else 25)
+    return 4 if distance <= 2048 else 25
+
+
+def _miss_feature(what: str, distance: int, cause: str) -> Feature:
+    return _column_feature(f"miss_{what}_ge_{distance}", cause, _miss_cost(distance))
 
 
 def _excess(core: str, over: str, cause: str) -> Feature:
@@ -206,4 +211,36 @@ def _features() -> Iterator[Feature]:
         yield _regular_misses(distance)
 
 
-ANALYSIS = Analysis(name=NAME, columns=_columns, features=tuple(_features()))
+def _later_features() -> Iterator[Feature]:
+    """Profiles from the first release lack their counts."""
+    yield _column_feature("cpi_wide", MIXED, plausible_cost=1)
+    yield _column_feature("cpi_wide_ideal", CORE)
+    yield _excess("wide_branches", over="wide_ideal", cause=BRANCHES)
+    yield _excess("wide", over="wide_branches", cause=MEMORY)
+    yield _excess("wide_memory", over="wide_ideal", cause=MEMORY)
+    for core in ("streams", "large", "small_cache", "small_window"):
+        yield _column_feature(f"cpi_wide_{core}", MIXED)
+    for size in CONFLICT_CACHE_SIZES[:-1]:
+        yield _column_feature(f"conflict_{size}", MEMORY, _miss_cost(size))
+    for distance in STRIDED_MISS_DISTANCES[:-1]:
+        yield _column_feature(f"miss_strided_ge_{distance}", MEMORY, plausible_cost=4)
+    yield _column_feature("stall_forwards", CORE)
+    yield _column_feature("stall_failed_forwards", CORE, plausible_cost=10)
+    yield _column_feature("stall_splits", CORE, plausible_cost=1)
+    # The reference cores overlap any number of page walks. A real one has only a few walkers.
+    yield Feature(
+        name="cpi_page_walks_over_wide",
+        analyses=(NAME,),
+        inputs=("miss_page_ge_2048", "cpi_wide"),
+        compute=lambda values: (_CYCLES_BETWEEN_WALKS * values["miss_page_ge_2048"] - values["cpi_wide"]).clip(min=0),
+        cause=MEMORY,
+        plausible_cost=1,
+        place=_FEATURE_PLACE,
+    )
+
+
+ANALYSIS = Analysis(
+    name=NAME,
+    columns=_columns,
+    features=(*_features(), *(replace(feature, in_all_releases=False) for feature in _later_features())),
+)

@@ -17,6 +17,7 @@ class Model(ABC):
     """Maps intervals to cycles per instruction (CPI)."""
 
     TAKES_ROOTS: ClassVar[bool] = False  # of the features, which then must not be negative
+    IS_NAIVE: ClassVar[bool] = False  # a baseline, which gets no help from a model of the kernel
 
     @classmethod
     @abstractmethod

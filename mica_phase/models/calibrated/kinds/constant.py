@@ -25,6 +25,8 @@ class ConstantIpc(Model):
 
     cpi: float
 
+    IS_NAIVE = True
+
     @classmethod
     def fit(cls, data: Dataset) -> Self:
         examples = data.with_role(REAL).examples or data.examples

@@ -11,9 +11,10 @@ from mica_phase.base.damage import convert
 from mica_phase.base.json_arrays import Finite
 from mica_phase.base.types import Floats, Integers
 from mica_phase.schema.features import FEATURES, cause_of
-from mica_phase.schema.records import BRANCHES, CAUSES, CORE, MEMORY, MIXED, USUAL_COST
+from mica_phase.schema.records import CAUSES, CORE, MIXED, USUAL_COST
 
 from ..dataset import Dataset
+from ..reference_core import reference_core
 from .base import TUNING_FOLDS, Model, segment_loss
 from .constant import ConstantIpc
 
@@ -23,13 +24,6 @@ _ROUNDS = 8  # of Gauss-Newton
 _PLAIN_ROUNDS = 2  # until then, the errors say more about the start than about outliers
 _ROBUST_FROM = 0.1  # log errors beyond this count linearly, not squared
 
-# The prior. A cost is measured in its feature's `plausible_cost`, which holds for a machine with the reference CPI.
-# The costs of these features are drawn towards that, and all others towards 0.
-_EXPECTED_TO_COST = ("cpi_medium", "new_pages_rate")
-_REFERENCE_CPI = 0.55
-
-# These add up to the CPI of the medium reference core. They split the cycles of a whole core by cause.
-_PARTS_OF_A_CORE = {CORE: "cpi_ideal", BRANCHES: "cpi_branches_over_ideal", MEMORY: "cpi_medium_over_branches"}
 _TINY = 1e-9  # keeps a divisor above 0
 
 
@@ -70,13 +64,19 @@ class CpiStack(Model):
 
     @classmethod
     def _fit_with(cls, data: Dataset, penalty: float) -> Self:
-        """With few families, the costs stay near those of the medium reference core."""
+        """With few families, the costs stay near those of the reference core.
+
+        A cost is measured in its feature's `plausible_cost`, which holds for a machine as fast as that core. Those of
+        the core itself and of page faults are drawn towards that, and all others towards 0.
+        """
+        core = reference_core(data.feature_names)
+        expected = (core.cpi, "new_pages_rate") if data.includes_kernel else (core.cpi,)
         terms = [index for index, name in enumerate(data.feature_names) if cause_of(name)]
         features = [FEATURES[data.feature_names[index]] for index in terms]
         usual_cpi = ConstantIpc.fit(data).cpi
         plausible_costs = np.array([USUAL_COST, *(feature.plausible_cost for feature in features)])
-        units = plausible_costs * usual_cpi / _REFERENCE_CPI
-        prior = np.array([0.0, *(1.0 if feature.name in _EXPECTED_TO_COST else 0.0 for feature in features)])
+        units = plausible_costs * usual_cpi / core.usual_cpi
+        prior = np.array([0.0, *(1.0 if feature.name in expected else 0.0 for feature in features)])
         design = np.column_stack([np.ones(len(data.segment_cpi)), data.segment_features[:, terms]]) * units
         solution = _solve(design, data, prior, penalty / max(len(data.families), 1), usual_cpi) * units
         costs = np.zeros(len(data.feature_names))
@@ -103,8 +103,9 @@ class CpiStack(Model):
             elif cause:
                 totals[cause] += cost * columns[name] @ weights
         if of_whole_cores.any():
-            core_cpi = np.maximum(sum(columns[name] for name in _PARTS_OF_A_CORE.values()), _TINY)
-            for cause, name in _PARTS_OF_A_CORE.items():
+            parts = reference_core(self.feature_names).parts
+            core_cpi = np.maximum(sum(columns[name] for name in parts.values()), _TINY)
+            for cause, name in parts.items():
                 totals[cause] += (of_whole_cores * columns[name] / core_cpi) @ weights
         whole = max(sum(totals.values()), _TINY)
         return {cause: float(total / whole) for cause, total in totals.items()}

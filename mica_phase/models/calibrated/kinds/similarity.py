@@ -157,6 +157,7 @@ class WholeProgramNeighbours(Neighbours):
     """One vector for each program, as in the paper."""
 
     PHASES = 1
+    IS_NAIVE = True
 
     def predict(self, features: Floats, instructions: Integers) -> Floats:
         whole_run = np.average(features, axis=0, weights=instructions)[None]

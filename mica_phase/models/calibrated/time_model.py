@@ -1,0 +1,33 @@
+"""A run's CPU time: that of its own instructions, and apart from it that of the kernel."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mica_phase.base.types import Floats
+
+from .dataset import Dataset
+from .kernel_costs import KernelCosts
+from .kinds.base import Model
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TimeModel:
+    model: Model  # with `kernel`, of user time only
+    kernel: KernelCosts | None
+    cycles_per_second: float
+
+    @classmethod
+    def fit(cls, kind: type[Model], data: Dataset) -> Self:
+        """Naive baselines, and data that does not tell the kernel's work, get one model of all the time."""
+        if kind.IS_NAIVE or not data.tells_kernel_work:
+            return cls(model=kind.fit(data), kernel=None, cycles_per_second=data.cycles_per_second)
+        user = data.of_user_time
+        return cls(model=kind.fit(user), kernel=KernelCosts.fit(data), cycles_per_second=user.cycles_per_second)
+
+    def kernel_cycles(self, events: Floats | None, intervals: int) -> Floats:
+        """Returns each interval's, which are 0 where `model` includes them."""
+        if self.kernel is None or events is None:
+            return np.zeros(intervals)
+        return self.kernel.seconds(events) * self.cycles_per_second

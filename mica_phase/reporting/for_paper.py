@@ -7,7 +7,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 from mica_phase.base.atomic import replacing
 
@@ -30,6 +30,8 @@ _PAGE_INCHES = 7
 _NAME_FONT_SIZE = 6
 # An axis that goes beyond this has ticks such as 20k and 5M.
 _LARGEST_PLAIN_TICK = 1e4
+# A logarithmic axis whose ends are within this factor also has ticks between the powers of ten.
+_FEW_DECADES = 300
 
 
 def save(figure: Figure, path: Path) -> None:
@@ -111,3 +113,11 @@ def _label_axis(axes: Any, letter: str, axis: Axis) -> None:
         drawn_axis.set_ticks(range(len(axis.names)), axis.names, fontsize=_NAME_FONT_SIZE)
     elif max(drawn_axis.get_view_interval()) > _LARGEST_PLAIN_TICK:
         drawn_axis.set_major_formatter(EngFormatter(sep=""))
+    elif axis.log:
+        drawn_axis.set_major_formatter("{x:g}")
+    # The usual labels of a logarithmic axis are mathematical text, which is turned off.
+    if axis.log:
+        low, high = drawn_axis.get_view_interval()
+        drawn_axis.set_minor_formatter(NullFormatter())
+        if high < _FEW_DECADES * low:
+            drawn_axis.set_major_locator(LogLocator(subs=(1, 2, 5)))

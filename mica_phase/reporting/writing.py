@@ -16,7 +16,7 @@ from mica_phase.store.profile import Profiles, check_not_a_profile, open_profile
 
 from . import FIGURE_FORMATS
 from .contents import Contents, collect
-from .figure import colour
+from .figure import Figure, colour
 from .for_plotly import json_numbers, to_plotly
 from .run_charts import explain
 
@@ -71,17 +71,17 @@ def report(
     machine_names = [machines] if isinstance(machines, str) else list(machines)
     contents = collect(opened, machine_names, suite)
     if figures is not None:
-        _save_figures(contents, Path(figures), figure_format, force)
+        save_figures(contents.figures(), Path(figures), figure_format, force)
     with replacing(path) as temporary:
         temporary.write_text(_page(contents), encoding="utf-8", errors="replace")
     return contents.notes()
 
 
-def _save_figures(contents: Contents, folder: Path, suffix: str, force: bool) -> None:
+def save_figures(figures: Iterable[Figure], folder: Path, suffix: str, force: bool) -> None:
     from .for_paper import save  # matplotlib is slow to import, and the page does not need it
 
     make_folder(folder)
-    figure_of_path = {folder / f"{figure.name}.{suffix}": figure for figure in contents.figures()}
+    figure_of_path = {folder / f"{figure.name}.{suffix}": figure for figure in figures}
     for path in figure_of_path:
         check_output(path, force)
     for path, figure in figure_of_path.items():

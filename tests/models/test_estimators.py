@@ -2,6 +2,7 @@
 
 import io
 
+import numpy as np
 import pandas as pd
 import pytest
 from measured_programs import true_cpi
@@ -47,3 +48,15 @@ def test_results_become_frames(measured):
     assert mica_phase.phases(profile).to_frame()["weight"].sum() == pytest.approx(1)
     assert mica_phase.rank(profile).to_frame()["speed"].is_monotonic_decreasing
     assert len(mica_phase.predict(profile, "amd-epyc-f25-m1").to_frame()) == len(profile)
+
+
+def test_coefficients_and_importances_find_the_true_costs():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(
+        random.random((600, 3)) * [0.4, 0.02, 0.4], columns=["mix_multiply", "stall_conditional", "mix_load"]
+    )
+    y = 1 / (0.3 + 1.5 * X["mix_multiply"] + 12 * X["stall_conditional"])
+    model = IpcRegressor("linear").fit(X, y, groups=np.arange(600) % 30)
+    assert [model.intercept_, *model.coef_] == pytest.approx([0.3, 1.5, 12, 0], rel=0.05, abs=0.02)
+    assert model.feature_importances_ == pytest.approx([0.6 / 0.84, 0.24 / 0.84, 0], abs=0.04)
+    assert not hasattr(IpcRegressor("similarity").fit(X, y), "coef_")

@@ -14,9 +14,12 @@ from mica_phase.store.profile import Profiles
 
 from ..common.weights import instruction_weights
 from .dataset import REAL, Dataset, Example
+from .importance import importances
 from .kinds import DEFAULT_MODEL, MODELS
 from .kinds.base import Model
 from .kinds.constant import ConstantIpc
+from .kinds.linear import CpiStack
+from .kinds.trees import Trees
 from .loading import load_measured
 
 
@@ -82,6 +85,17 @@ class IpcRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     model : str
         One of `train`'s kinds of model, or "constant", the naive baseline.
+
+    Attributes
+    ----------
+    feature_importances_ : array of shape (features,)
+        How far the predictions of the training rows move when each feature takes its median. They sum to 1, unless
+        no feature matters.
+    coef_ : array of shape (features,)
+        The cycles that one event of each feature costs in the CPI stack. They add up to CPI, not to IPC. Only "linear"
+        and "boosted" have it, and the trees of "boosted" correct that sum.
+    intercept_ : float
+        The stack's CPI without any event.
     """
 
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
@@ -129,8 +143,26 @@ class IpcRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         for family in np.unique(families).tolist():
             rows = families == family
             examples.append(_example_of(family, features[rows], ipc[rows].astype(np.float64), weights[rows]))
-        self.model_ = kind.fit(Dataset(self._feature_names(), tuple(examples)))
+        data = Dataset(self._feature_names(), tuple(examples))
+        self.model_ = kind.fit(data)
+        changes = importances(self.model_, data)
+        self.feature_importances_ = changes / (changes.sum() or 1)
         return self
+
+    @property
+    def coef_(self) -> Floats:
+        return self._stack().costs
+
+    @property
+    def intercept_(self) -> float:
+        return self._stack().base
+
+    def _stack(self) -> CpiStack:
+        check_is_fitted(self)
+        stack = self.model_.start if isinstance(self.model_, Trees) else self.model_
+        if not isinstance(stack, CpiStack):
+            raise AttributeError(f"the model {self.model!r} has no coefficients; use 'linear' or 'boosted'")
+        return stack
 
     def predict(self, X: Any) -> Floats:
         """Predicts the IPC of each row.

@@ -35,6 +35,8 @@ _UNMODELLED_CYCLES = {
     "trait_syscall": 500,
     "new_code_blocks": 100,
 }
+# The instructions that the reference cores must run in an interval for its CPI to count in full: 16 samples.
+_ENOUGH_SIMULATED = 8192
 # Keeps weights and divisors above zero.
 _TINY = 1e-9
 
@@ -113,4 +115,11 @@ def _cycles_per_instruction(profile: Profile, instructions: Integers) -> Floats:
     """Returns each interval's CPI on the medium reference core, plus the costs that this core leaves out."""
     events = {**profile.counts, **with_guesses(profile)}
     unmodelled = sum(cycles * events[name] for name, cycles in _UNMODELLED_CYCLES.items() if name in events)
-    return with_guesses(profile)["cpi_medium"] + unmodelled / instructions
+    return _steadied_cpi(profile, instructions) + unmodelled / instructions
+
+
+def _steadied_cpi(profile: Profile, instructions: Integers) -> Floats:
+    """A short interval's CPI rests on a few samples. It is drawn towards the mean, or chance would make phases."""
+    cpi = with_guesses(profile)["cpi_medium"]
+    reliability = min(float(np.median(profile.counts["sampled_instructions"])) / _ENOUGH_SIMULATED, 1)
+    return reliability * cpi + (1 - reliability) * float(np.average(cpi, weights=instructions))

@@ -7,7 +7,7 @@
 namespace mica {
 namespace {
 
-// Linux has these values on x86-64, AArch64 and RISC-V alike.
+// Linux has these values on all common instruction sets.
 constexpr u64 map_shared = 0x1, map_anonymous = 0x20;
 constexpr u64 advise_not_needed = 4, advise_huge_pages = 14;
 constexpr u64 clone_shares_memory = 0x100;

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -51,6 +52,14 @@ def test_a_steady_run_has_one_phase_and_a_count_can_be_set(staged):
     assert len(mica_phase.phases(staged("mdmsm"), count=2).phases) == 2
     (whole,) = mica_phase.phases(staged("md", interval="full")).phases
     assert (whole.weight, whole.representative, whole.place.hits) == (1, 0, 1)
+
+
+def test_a_few_unlucky_samples_of_the_reference_core_make_no_phase(staged):
+    profile = staged("m", 400, skip=100_000, limit=7_000_000)
+    cycles = (0.8 * profile.counts["sampled_instructions"]).astype(int)
+    cycles[[10, 30, 50]] -= 210  # as when a sample meets the start of a new chain of dependences
+    unlucky = replace(profile, counts={**profile.counts, "sampled_cycles_medium": cycles})
+    assert len(mica_phase.phases(unlucky).phases) == 1
 
 
 def test_a_representative_starts_at_the_hit_that_arithmetic_gives(assemble, run_profile):

@@ -17,14 +17,16 @@ from mica_phase.store.measurement import store_measurement
 CALL_SECONDS = 400e-9  # twice the cost from which fitting starts
 START_SECONDS = 500e-6
 PROGRAM = """
-    mov ebx, 300
+    mov ebx, 2000
 1:  mov ecx, {work}
 2:  imul r8, r9; dec ecx; jnz 2b
     mov r12d, {calls}
 3:  mov eax, 110; syscall; dec r12d; jnz 3b
     dec ebx; jnz 1b
 """
-MIXES = ((3000, 1), (1000, 20), (2000, 5), (500, 40), (4000, 10), (1500, 15))
+INTERVAL = 1_000_000
+# Training takes at least a tenth of any segment for user time, and these all have that.
+MIXES = ((3000, 1), (1000, 20), (2000, 5), (500, 8), (4000, 10), (1500, 15))
 
 
 def timed(profile, source):
@@ -48,11 +50,13 @@ def timed(profile, source):
 def trained(assemble, tmp_path):
     """Trains the machine "m", and returns a run that it has not seen."""
 
-    def train(source):
+    def train(source, **options):
         runs = []
         for number, (work, calls) in enumerate(MIXES):
             program = shutil.copy(assemble(PROGRAM.format(work=work, calls=calls)), tmp_path / f"mix{number}")
-            runs.append(timed(mica_phase.profile([program], tmp_path / f"{number}.h5", interval=100_000), source))
+            runs.append(
+                timed(mica_phase.profile([program], tmp_path / f"{number}.h5", interval=INTERVAL, **options), source)
+            )
         mica_phase.train([profile for profile, _, _ in runs[:-1]], "m", model="linear")
         return runs[-1]
 
@@ -74,7 +78,7 @@ def test_the_kernels_time_is_predicted_apart_from_the_programs(trained, source):
 def test_a_profile_without_kernel_counts_gets_the_fallback(trained, tmp_path):
     profile, user, system = trained("markers")
     analyses = [name for name in profile.settings.analyses if name != "kernel"]
-    older = mica_phase.profile(profile.facts.command, tmp_path / "older.h5", interval=100_000, analyses=analyses)
+    older = mica_phase.profile(profile.facts.command, tmp_path / "older.h5", interval=INTERVAL, analyses=analyses)
     prediction = mica_phase.predict(older, "m")
     assert prediction.system_seconds is None
     assert prediction.seconds == pytest.approx(user + system, rel=0.2)
@@ -82,8 +86,9 @@ def test_a_profile_without_kernel_counts_gets_the_fallback(trained, tmp_path):
     assert not any("a rougher model" in warning for warning in mica_phase.predict(profile, "m").warnings)
 
 
-def test_an_attached_file_tells_no_system_time(trained):
-    profile, _, _ = trained("gem5")
+@pytest.mark.parametrize(("source", "options"), [("gem5", {}), ("markers", {"limit": 2 * INTERVAL})])
+def test_an_attached_file_or_a_part_of_a_run_tells_no_system_time(trained, source, options):
+    profile, _, _ = trained(source, **options)
     assert mica_phase.predict(profile, "m").system_seconds is None
 
 

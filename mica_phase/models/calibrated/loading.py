@@ -11,6 +11,7 @@ from mica_phase.store.measurement import CROWDED, Measurement
 from mica_phase.store.profile import Profile, Profiles, open_profiles
 from mica_phase.timing.source_names import MARKERS
 
+from ..common.caveats import is_partial
 from ..common.families import family_of, given_families
 from ..common.inputs import ModelInputs, isa_conflict
 from .dataset import REAL, SET_ASIDE, Dataset, Example
@@ -64,7 +65,8 @@ def load_measured(paths: Profiles, machine: str | None, families: Mapping[str, s
             role=role_of(profile),
             features=feature_matrix(profile, feature_names),
             instructions=profile.intervals["instructions"],
-            kernel_events=kernel_events(profile.counts),
+            # System time is of the whole run, so it does not go with the counts of a part.
+            kernel_events=None if is_partial(profile) else kernel_events(profile.counts),
             measurement=profile.measurements[machine] if has_clock else at_one_gigahertz(profile, machine),
         )
         examples.append(example)

@@ -49,7 +49,9 @@ class ModelInputs:
                 )
             needed -= NEEDS_OPCODES  # to a model of traces, the instruction mix of a trace is the usual one
         if missing := needed - set(available_features(profile)):
-            analyses = sorted({analysis for name in missing for analysis in FEATURES[name].analyses})
+            # A feature of two analyses may be missing for want of only one.
+            single = [name for name in missing if len(FEATURES[name].analyses) == 1]
+            analyses = sorted({analysis for name in single or missing for analysis in FEATURES[name].analyses})
             return (
                 f"it lacks columns of {', '.join(analyses)}; "
                 "profile again with all analyses and the default ILP windows"

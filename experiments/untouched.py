@@ -15,7 +15,6 @@ from mica_phase.models.calibrated.kept_dataset import load_kept
 from mica_phase.models.calibrated.kinds import BASELINES
 from mica_phase.models.calibrated.model_file import MachineModel, read_model
 from mica_phase.models.calibrated.time_model import TimeModel
-from mica_phase.models.calibrated.uncertainty import WIDE_FACTOR
 from mica_phase.models.calibrated.validation import PredictedRun, predict_set_aside
 from mica_phase.models.common.caveats import NOTABLE_SHARE
 
@@ -23,10 +22,9 @@ from mica_phase.models.common.caveats import NOTABLE_SHARE
 def range_of(model: MachineModel, run: PredictedRun) -> tuple[float, bool]:
     """Returns the factor of the range as `predict` makes it, and whether `predict` warns of it."""
     assert model.ranges
-    is_unfamiliar = model.familiar.is_unfamiliar(run.example.features)
     user_cycles = model.time.model.predict(run.example.features, run.example.instructions) * run.example.instructions
-    unfamiliar_share = float(np.average(is_unfamiliar, weights=user_cycles))
-    is_risky = model.ranges.factor(run.risks) > WIDE_FACTOR and model.ranges.gravest_risk(run.risks) is not None
+    unfamiliar_share = model.familiar.unfamiliar_share(run.example.features, user_cycles)
+    is_risky = model.ranges.risk_to_warn_of(run.risks) is not None
     return model.ranges.factor(run.risks, unfamiliar_share), is_risky or unfamiliar_share >= NOTABLE_SHARE
 
 

@@ -90,8 +90,10 @@ def evaluate(
     errors = {}
     for name, kind in kinds.items():
         validation = cross_validate(kind, data, folds, prefixed(progress, f"evaluating {name}: "))
-        time = TimeModel.fit(kind, data.with_role(REAL, SYNTHETIC))
-        set_aside = predict_set_aside(time, data)
+        set_aside = []
+        if name == shown or data.with_role(SET_ASIDE).examples:  # nothing else needs a fit to all the data
+            time = TimeModel.fit(kind, data.with_role(REAL, SYNTHETIC))
+            set_aside = predict_set_aside(time, data)
         errors[name] = {**model_errors(validation, set_aside), "baseline": name in BASELINES}
         for run in (*validation, *set_aside):
             programs[run.example]["seconds"] = run.measured_seconds

@@ -22,7 +22,7 @@ from .correction import corrected_cpi, log_residuals
 from .dataset import REAL, Example, counts_kernel_cycles
 from .kernel_costs import kernel_events
 from .model_file import MachineModel, read_model
-from .uncertainty import KERNEL, MEMORY, WIDE_FACTOR, risks_of
+from .uncertainty import KERNEL, MEMORY, risks_of
 
 _RISK_TEXTS = {KERNEL: "is spent in the kernel", MEMORY: "is spent waiting for memory"}
 
@@ -70,8 +70,7 @@ def predict_calibrated(profile: Profile, name: str, model: MachineModel, *, corr
         seconds = correction * estimate.cycles / model.time.cycles_per_second
         baseline_seconds = profile.instructions * model.baseline.cpi / model.baseline_cycles_per_second
 
-    is_unfamiliar = model.familiar.is_unfamiliar(estimate.grain_features)
-    unfamiliar_share = float(np.average(is_unfamiliar, weights=estimate.grain_cycles))
+    unfamiliar_share = model.familiar.unfamiliar_share(estimate.grain_features, estimate.grain_cycles)
     risks = risks_of(model.inputs.feature_names, estimate.grain_features, estimate.grain_cycles, estimate.kernel_share)
     factor = model.ranges.factor(risks, unfamiliar_share) if model.ranges else None
     warnings = [
@@ -170,7 +169,7 @@ def _range_warnings(model: MachineModel, risks: Mapping[str, float], unfamiliar_
             f"{unfamiliar_share:.0%} of the cycles are in intervals unlike anything in training; the range is widened, "
             "but the truth may well lie outside it"
         )
-    if model.ranges and model.ranges.factor(risks) > WIDE_FACTOR and (risk := model.ranges.gravest_risk(risks)):
+    if model.ranges and (risk := model.ranges.risk_to_warn_of(risks)):
         yield (
             f"{risks[risk]:.0%} of the time {_RISK_TEXTS[risk]}, which the model predicts less well; "
             "the range is widened"

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from mica_phase.base.json_arrays import ANY_SIZE, Finite, Matrix, array_of
-from mica_phase.base.types import Floats, Integers, Mask
+from mica_phase.base.types import Floats, Integers
 
 from ..common.novelty import NoveltyDetector
 from ..common.phases import group_alike
@@ -87,8 +87,10 @@ class FamiliarPhases:
         detector = NoveltyDetector.fit(phases.standardised, phases.family, phases.real_weights, _FAMILIAR_SHARE)
         return cls(phases.scaling, detector)
 
-    def is_unfamiliar(self, features: Floats) -> Mask:
-        return self.detector.is_unfamiliar(self.scaling.transform(np.sqrt(features)))
+    def unfamiliar_share(self, features: Floats, cycles: Floats) -> float:
+        """Returns the share of the cycles that are in unfamiliar intervals."""
+        is_unfamiliar = self.detector.is_unfamiliar(self.scaling.transform(np.sqrt(features)))
+        return float(np.average(is_unfamiliar, weights=cycles))
 
     def to_json(self) -> dict[str, Any]:
         return {

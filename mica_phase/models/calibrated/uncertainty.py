@@ -17,7 +17,7 @@ KERNEL = "kernel"
 MEMORY = "memory"
 RISKS = (KERNEL, MEMORY)
 
-WIDE_FACTOR = 1.35  # a range that reaches further than this from its prediction gets a warning
+_WIDE_FACTOR = 1.35  # a range that reaches further than this from its prediction gets a warning
 
 _FAMILIES_FOR_CONFORMAL = 20  # with fewer, the 90% quantile would be little more than the largest error
 _FAMILIES_FOR_RISKS = 40  # with fewer, only one or two programs would have much of each risk
@@ -64,6 +64,10 @@ class RangeModel:
         half_widths = {name: term * risks.get(name, 0.0) for name, term in self.terms.items()}
         gravest = max(half_widths, key=lambda name: half_widths[name], default=None)
         return gravest if gravest and half_widths[gravest] > math.log(self.least_factor) else None
+
+    def risk_to_warn_of(self, risks: Mapping[str, float]) -> str | None:
+        """Returns the gravest risk if the range is wide."""
+        return self.gravest_risk(risks) if self.factor(risks) > _WIDE_FACTOR else None
 
 
 def _relative_widths(risks: Floats, weights: Floats) -> Floats:

@@ -7,7 +7,7 @@ from mica_phase.store.resampling import Timeline
 from mica_phase.timing.layout import BusyThread, Layout
 from mica_phase.timing.native_run import RunTotals, Target
 from mica_phase.timing.sources import Spinning, ThreadTimes, TimedRun
-from mica_phase.timing.threads.matching import MISFIT, match_threads
+from mica_phase.timing.threads.matching import MISFIT, match_nearest, match_threads
 from mica_phase.timing.threads.segments import find_thread_segments
 
 X = MISFIT
@@ -30,6 +30,18 @@ EDGES = np.arange(INTERVALS + 1) * INTERVAL
 )
 def test_only_threads_that_cannot_be_confused_with_strangers_are_matched(distances, native_of, twins):
     assert match_threads(np.array(distances)) == (native_of, twins)
+
+
+@pytest.mark.parametrize(
+    ("distances", "native_of", "twins"),
+    [
+        ([[0.005, 0], [0, 0.005]], {0: 1, 1: 0}, []),
+        ([[0, 0.0016], [0, 0.0016]], {0: 0, 1: 1}, [{0, 1}]),  # one twin did a little more in the profile
+        ([[0, 0.005]], {0: 0}, []),
+    ],
+)
+def test_a_clearly_nearer_thread_is_taken_unless_that_leaves_another_without_a_partner(distances, native_of, twins):
+    assert match_nearest(np.array(distances)) == (native_of, twins)
 
 
 def made_up_run(work, spin=None, *, found=(0, 1), twins=(), spun=0.0, miscounts=(0, 0)):

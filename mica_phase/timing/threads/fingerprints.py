@@ -14,18 +14,9 @@ from .matching import MISFIT
 
 _TOLERANCE = 0.01  # of a thread's work; one whose work does not depend on the scheduler is off by far less
 _MOST_EXCESS = 0.05  # the share by which a thread may run longer than in the profile, whatever the others do
-# A thread is told from another that also fits if it is this many times nearer. Differences below the least one may
-# come from a lock or a barrier, and tell nothing.
-_CLEARLY_NEARER = 4
-_LEAST_DIFFERENCE = 0.001
 # Each span whose order is checked costs every thread a stop, so only threads of about the same length have any.
 _ORDERED_SPANS = 12
 _RIVAL_TOLERANCE = 0.1
-
-
-def about_as_near(distances: Floats, nearest: Floats) -> Floats:
-    """Returns the distances, with MISFIT for those that are clearly larger than `nearest`."""
-    return np.where(distances <= _CLEARLY_NEARER * nearest + _LEAST_DIFFERENCE, distances, MISFIT)
 
 
 class Fingerprints:

@@ -29,8 +29,8 @@ from mica_phase.timing.spans import Spans
 from mica_phase.timing.tracee import thread_seconds
 
 from .counting import Stops, ThreadCountingProbe, ThreadsUnavailableError
-from .fingerprints import Fingerprints, about_as_near
-from .matching import MISFIT, match_threads
+from .fingerprints import Fingerprints
+from .matching import MISFIT, about_as_near, match_nearest
 from .profiled_spinning import spin_instructions
 from .sampling import SPIN_NANOSECONDS, WATCH_NANOSECONDS, SpinSampler
 from .witnesses import choose_witnesses
@@ -126,8 +126,7 @@ class ThreadMarkerSource:
         self._check_path(probe, counters)
         self._note_differences(probe, counters, fingerprints)
         native = [probe.threads[lineage] for lineage in sorted(probe.threads)]
-        distances = fingerprints.distances(probe, native)
-        matching = match_threads(about_as_near(distances, distances.min(axis=1, keepdims=True)))
+        matching = match_nearest(fingerprints.distances(probe, native))
         self._twins = matching.twins
         for thread, row in sorted(matching.native_of.items()):
             if not self._check.ran_unseen_code(self._sampled_spans(probe, [native[row].lineage])):

@@ -14,11 +14,31 @@ MISFIT = np.inf  # the distance between two threads that cannot be the same
 
 # Among twins, the order of creation is the best guess. It weighs less than any difference in what threads did.
 _ORDER_WEIGHT = 1e-9
+# A thread is told from another that also fits if it is this many times nearer. Differences below the least one may
+# come from a lock or a barrier, and tell nothing.
+_CLEARLY_NEARER = 4
+_LEAST_DIFFERENCE = 0.001
 
 
 class Matching(NamedTuple):
     native_of: dict[int, int]  # for each profiled thread that was found, its row among the distances
     twins: list[frozenset[int]]  # profiled threads that fit the same native ones
+
+
+def about_as_near(distances: Floats, nearest: Floats) -> Floats:
+    """Returns the distances, with MISFIT for those that are clearly larger than `nearest`."""
+    return np.where(distances <= _CLEARLY_NEARER * nearest + _LEAST_DIFFERENCE, distances, MISFIT)
+
+
+def match_nearest(distances: Floats) -> Matching:
+    """As `match_threads`, but a native thread does not fit those that are clearly further than its best partner.
+
+    That is not always its nearest: where one twin did a little more in the profile, both are nearest to the other.
+    """
+    best = distances.min(axis=1, keepdims=True)
+    for profiled, native in match_threads(distances).native_of.items():
+        best[native] = distances[native, profiled]
+    return match_threads(about_as_near(distances, best))
 
 
 def match_threads(distances: Floats) -> Matching:

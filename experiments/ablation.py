@@ -1,7 +1,7 @@
 """What each analysis, the model of the kernel and the interval size contribute.
 
     ablation.py MACHINE    on its kept measurements, which have four analyses
-    ablation.py            on the profiles that `calibrate` made here, which have all
+    ablation.py            on the profiles that `calibrate --full` made here, which have all
 
 Ten folds of families. Those that are set aside take no part.
 """

@@ -2,7 +2,7 @@
 
     applications_and_kernels.py PROFILES_FOLDER FIGURE.svg
 
-The applications are the real programs of `mica-phase calibrate`. The kernels are the stress-ng profiles that
+The applications are the real programs of `mica-phase calibrate --full`. The kernels are the stress-ng profiles that
 score_workloads.py wrote to PROFILES_FOLDER.
 """
 

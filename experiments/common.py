@@ -1,5 +1,6 @@
 """What the experiments share: inputs, timing, and Markdown tables."""
 
+import ctypes
 import os
 import resource
 import shutil
@@ -21,6 +22,7 @@ from mica_phase.workflows.campaigns.stages import time_all
 from mica_phase.workflows.campaigns.task import Effort, Task
 
 KEPT_FOLDER = Path(__file__).parents[1] / "models" / "data"
+VARIANTS_FOLDER = Path(__file__).parent / "data"  # measurements that do not ship
 
 
 class Cost(NamedTuple):
@@ -33,9 +35,16 @@ def invocation(name: str, folder: Path) -> Invocation:
 
 
 def real_suite_profiles() -> list[mica_phase.Profile]:
-    """Those that `mica-phase calibrate` made, without the generated kernels."""
+    """Those that `mica-phase calibrate --full` made, without the generated kernels."""
     profiles = map(mica_phase.open_profile, sorted(suite_folder().glob("*.h5")))
     return [profile for profile in profiles if role_of(profile) != SYNTHETIC]
+
+
+def disable_store_bypass() -> None:
+    """Turns the mitigation SSBD on, for this process and its children."""
+    set_speculation_control, store_bypass, disable = 53, 0, 4
+    if ctypes.CDLL(None).prctl(set_speculation_control, *map(ctypes.c_ulong, (store_bypass, disable, 0, 0))):
+        raise SystemExit("this kernel does not let a process disable speculative store bypass")
 
 
 def valgrind(tool: str, *options: str) -> list[str]:

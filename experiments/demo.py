@@ -1,52 +1,57 @@
-"""Profiles and measures real programs, trains a model of this machine, and predicts a program that it has not seen."""
+"""Makes a quick model of this machine, predicts three programs that it has not seen, and checks the answers."""
 
 import os
+import statistics
+import sys
 import tempfile
 from pathlib import Path
 
-from common import invocation, measure, profile
+from common import measure, profile
+from unseen_programs import PROGRAMS
 
 import mica_phase
-from mica_phase.base.units import format_count, format_seconds
+from mica_phase.base.units import format_seconds
+from mica_phase.cli.terminal import print_table, status_line
 from mica_phase.store.measurement import CROWDED
 
-TRAINING = ("gzip", "xz", "bzip2", "sort", "sed", "perl", "bc", "jq")
-UNSEEN = "sqlite3"
+UNSEEN = {"primesieve": "a sieve of primes", "uncrustify": "a formatter of C code", "svm": "machine learning"}
 MACHINE = "this-machine"
 
 
-def profile_and_measure(name: str, folder: Path) -> Path:
-    print(f"  {name:8}", end="", flush=True)
-    run, path = invocation(name, folder), folder / f"{name}.h5"
-    result = profile(run, path)
+def predict_and_measure(name: str, folder: Path) -> mica_phase.Prediction:
+    run = next(workload for workload in PROGRAMS if workload.name == name).prepare(folder)
+    path = profile(run, folder / f"{name}.h5").path
     measurement = measure(run, path, machine=MACHINE, repeats=4)
-    speed = f"IPC {measurement.ipc:.2f}" if measurement.ipc else "partly measured"
-    crowded = ", slowed by another hardware thread on its core" if measurement.details["crowding"] > CROWDED else ""
-    print(f"{format_count(result.instructions):>7} instructions, {speed}, by {measurement.source}{crowded}")
-    return path
+    if measurement.details["crowding"] > CROWDED:
+        print(f"warning: another hardware thread on its core slowed {name}", file=sys.stderr)
+    return mica_phase.predict(path, MACHINE)
+
+
+def print_comparison(predictions: dict[str, mica_phase.Prediction]) -> None:
+    rows, errors, naive_errors = [], [], []
+    for name, each in predictions.items():
+        if not (each.measured_seconds and each.seconds and each.baseline_seconds and each.low and each.high):
+            raise SystemExit(f"{name} could not be measured; see `mica-phase doctor`")
+        errors.append(each.seconds / each.measured_seconds - 1)
+        naive_errors.append(each.baseline_seconds / each.measured_seconds - 1)
+        times = (format_seconds(each.measured_seconds), format_seconds(each.seconds))
+        span = f"{format_seconds(each.low)} to {format_seconds(each.high)}"
+        rows.append((f"{name}, {UNSEEN[name]}", *times, span, f"{errors[-1]:+.0%}", f"{naive_errors[-1]:+.0%}"))
+    header = ("program", "measured", "predicted", "90% range", "error", "at constant IPC")
+    print_table(header, rows, numbers=[1, 2, 3, 4, 5])
+    mean, naive_mean = (statistics.mean(map(abs, some)) for some in (errors, naive_errors))
+    print(f"\nThe mean error in CPU time is {mean:.0%}, and at constant IPC {naive_mean:.0%}.")
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory(prefix="mica-phase-demo-") as name:
-        folder = Path(name)
-        os.environ["MICA_PHASE_HOME"] = name
-        print(f"Profiling and measuring {len(TRAINING)} programs to learn from:")
-        paths = [profile_and_measure(program, folder) for program in TRAINING]
-        print("Training a model of this machine on them.")
-        mica_phase.train(paths, MACHINE)
-        print("Profiling one more, and measuring it only to check the answer:")
-        prediction = mica_phase.predict(profile_and_measure(UNSEEN, folder), MACHINE)
-
-    measured = prediction.measured_seconds
-    if measured is None or prediction.low is None or prediction.high is None:
-        raise SystemExit("the runs could not be measured; see `mica-phase doctor`")
-    print(f"\n{UNSEEN} on this machine, in CPU time:")
-    print(f"  measured       {format_seconds(measured)}")
-    for label, seconds in (("predicted", prediction.seconds), ("constant IPC", prediction.baseline_seconds)):
-        if seconds:
-            print(f"  {label:15}{format_seconds(seconds)}  ({seconds / measured - 1:+.0%})")
-    print(f"  90% range      {format_seconds(prediction.low)} to {format_seconds(prediction.high)}")
-    print("\nEight programs make a rough model. `.venv/bin/mica-phase calibrate` makes a good one.")
+    with tempfile.TemporaryDirectory(prefix="mica-phase-demo-") as folder:
+        os.environ["MICA_PHASE_HOME"] = folder
+        print("Making a model of this machine, as `mica-phase calibrate --quick` does.", flush=True)
+        with status_line(quiet=False) as progress:
+            mica_phase.calibrate(MACHINE, quick=True, progress=progress)
+        print("Predicting three programs that it has not seen, and measuring them only to check.\n", flush=True)
+        print_comparison({name: predict_and_measure(name, Path(folder)) for name in UNSEEN})
+    print("`.venv/bin/mica-phase calibrate` makes a better model, and keeps it.")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,12 @@
 """Profiles and times the whole suite, applications included, and keeps this CPU's measurements in models/data/.
 
-    measure_suite.py [--only STEP] [WORKLOAD...]
+    measure_suite.py [--only STEP] [--ssbd] [WORKLOAD...]
 
 It needs DynamoRIO and the packages that `--packages` prints. The steps are resumable; all but `profile`
 need an idle machine. The unseen programs are measured too, as the test set.
+
+`--ssbd` times the runs with speculative store bypass disabled, so that each load waits for the addresses of earlier
+stores. That makes a second machine of this one, for transfer.py, and its measurements go to experiments/data/.
 """
 
 import argparse
@@ -17,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import unseen_programs
-from common import KEPT_FOLDER, usage_of
+from common import KEPT_FOLDER, VARIANTS_FOLDER, disable_store_bypass, usage_of
 
 import mica_phase
 from mica_phase.base.errors import MicaPhaseError
@@ -26,7 +29,6 @@ from mica_phase.models.calibrated.kept_runs import SEALED, Circumstances, KeptRu
 from mica_phase.models.scored.probes import run_probes
 from mica_phase.suite import WORKLOADS, Invocation, Workload
 from mica_phase.suite.applications import APPLICATIONS, APPLICATIONS_SET_ASIDE
-from mica_phase.suite.kernels import FURTHER_KERNELS
 from mica_phase.system.host import default_machine_name, describe_host
 from mica_phase.system.installation import home_folder
 from mica_phase.timing.core_state import wait_until_uncrowded
@@ -44,7 +46,7 @@ TIMEOUT_SECONDS = 600  # of one profile
 UNCROWDED = 1.3
 NOT_UNDER_DYNAMORIO = ("chez", "povray")  # one cannot read its boot file there, and the other never ends
 IMPOSSIBLE_IPC = 10
-MACHINE = default_machine_name()
+MACHINE = default_machine_name() + ("-ssbd" if "--ssbd" in sys.argv else "")
 
 
 def show(status: str) -> None:
@@ -138,7 +140,7 @@ def kept_run(workload: Workload, task: Task, clock_hz: float) -> KeptRun:
     return KeptRun(record, counts, measurement.segment, measurement.interval_seconds)
 
 
-def keep(workloads: list[Workload], tasks: list[Task]) -> None:
+def keep(workloads: list[Workload], tasks: list[Task], folder: Path) -> None:
     measurements = (mica_phase.open_profile(task.path).measurements.get(MACHINE) for task in tasks)
     clock_hz = statistics.median(measurement.clock_hz for measurement in measurements if measurement)
     by_name = {workload.name: workload for workload in workloads}
@@ -158,16 +160,21 @@ def keep(workloads: list[Workload], tasks: list[Task]) -> None:
         settings=first.settings.to_json(),
         probes=run_probes(),
     )
-    write_runs(KEPT_FOLDER / f"{MACHINE}.h5", circumstances, runs)
+    write_runs(folder / f"{MACHINE}.h5", circumstances, runs)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("names", nargs="*", metavar="WORKLOAD")
     parser.add_argument("--packages", action="store_true")
     parser.add_argument("--only", choices=("profile", "label", "plain", "keep"))
+    parser.add_argument("--ssbd", action="store_true")
     options = parser.parse_args()
-    workloads = [*APPLICATIONS, *FURTHER_KERNELS, *WORKLOADS, *unseen_programs.PROGRAMS]
+    if options.ssbd:
+        disable_store_bypass()
+    workloads = [*APPLICATIONS, *WORKLOADS, *unseen_programs.PROGRAMS]
     if options.packages:
         print(*sorted({package for workload in workloads for package in workload.package.split()}))
         return
@@ -182,7 +189,7 @@ def main() -> None:
     if options.only in (None, "plain"):
         run_plainly(tasks)
     if options.only in (None, "keep") and not options.names:  # a file with a few runs would replace that of all
-        keep(workloads, tasks)
+        keep(workloads, tasks, VARIANTS_FOLDER if options.ssbd else KEPT_FOLDER)
 
 
 if __name__ == "__main__":

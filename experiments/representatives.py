@@ -1,6 +1,6 @@
 """How well the representatives of phases give a whole run's CPI.
 
-It needs the profiles of a full `mica-phase calibrate`. Each program is measured in four further, separate series:
+It needs the profiles of `mica-phase calibrate --full`. Each program is measured in four further, separate series:
 the representatives' IPC comes from one, and the truth from another.
 """
 

@@ -13,8 +13,6 @@ from mica_phase.models.calibrated.kinds import DEFAULT_MODEL
 from mica_phase.models.calibrated.model_file import write_model
 from mica_phase.models.calibrated.training import fit_machine
 
-WIDENING = "These ranges are not widened for unfamiliar intervals, as those of `predict` are."
-
 
 def card_text(model: dict[str, Any], measured_on: str) -> str:
     card, host = model["card"], model["card"]["host"]
@@ -51,7 +49,6 @@ def card_text(model: dict[str, Any], measured_on: str) -> str:
             ("set aside", aside, f"{aside['range_coverage']:.0%}"),
         ):
             lines.append(f"| {name} | {data} | {found['run_error']:.1%} | {found['interval_error']:.1%} | {coverage} |")
-    lines += ["", WIDENING]
     return "\n".join(lines) + "\n"
 
 

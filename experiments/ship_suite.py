@@ -1,6 +1,6 @@
 """Writes the summary vectors of the suite's real programs to models/suites/, and tests the key characteristics.
 
-It needs the profiles of a full `mica-phase calibrate`.
+It needs the profiles of `mica-phase calibrate --full`.
 """
 
 from pathlib import Path

@@ -22,10 +22,8 @@ from mica_phase.models.common.caveats import NOTABLE_SHARE
 def range_of(model: MachineModel, run: PredictedRun) -> tuple[float, bool]:
     """Returns the factor of the range as `predict` makes it, and whether `predict` warns of it."""
     assert model.ranges
-    user_cycles = model.time.model.predict(run.example.features, run.example.instructions) * run.example.instructions
-    unfamiliar_share = model.familiar.unfamiliar_share(run.example.features, user_cycles)
     is_risky = model.ranges.risk_to_warn_of(run.risks) is not None
-    return model.ranges.factor(run.risks, unfamiliar_share), is_risky or unfamiliar_share >= NOTABLE_SHARE
+    return model.ranges.factor(run.risks, run.unfamiliar_share), is_risky or run.unfamiliar_share >= NOTABLE_SHARE
 
 
 def error_cells(runs: list[PredictedRun]) -> list[str]:
@@ -39,7 +37,7 @@ def main() -> None:
     machine = sys.argv[1]
     model = read_model(KEPT_FOLDER.parent / f"{machine}.json")
     data = load_kept(KEPT_FOLDER / f"{machine}.h5", unseal="--unseal" in sys.argv).dataset
-    runs = predict_set_aside(model.time, data)
+    runs = predict_set_aside(model.time, data, model.familiar)
     ranges = [range_of(model, run) for run in runs]
     rows = []
     for run, (factor, is_warned) in zip(runs, ranges, strict=True):

@@ -15,6 +15,7 @@ from .train import print_trained
 @click.command("calibrate")
 @machine_option
 @click.option("--quick", is_flag=True, help="A small part of the suite: a rougher model, in a few minutes.")
+@click.option("--full", is_flag=True, help="The whole suite, and not only its most informative workloads.")
 @source_option
 @click.option("--engine", type=click.Choice(list(ENGINES)), default=BUILT_IN_ENGINE, show_default=True)
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Write the model here instead of among your models.")
@@ -28,18 +29,15 @@ def command(packages: bool, quiet: bool, as_json: bool, **options: Any) -> None:
     Keep the machine idle meanwhile. After an interruption, the same command carries on.
     """
     if packages:
-        print_line(" ".join(_debian_packages(only_quick=options["quick"])))
+        print_line(" ".join(_debian_packages(quick=options["quick"], full=options["full"])))
         return
     with status_line(quiet) as progress:
         machine = api.calibrate(progress=progress, **options)
     print_trained(machine, as_json)
 
 
-def _debian_packages(only_quick: bool) -> list[str]:
-    from mica_phase.suite import WORKLOADS  # here, to keep `--help` quick
+def _debian_packages(*, quick: bool, full: bool) -> list[str]:
+    from mica_phase.workflows.calibration import choose_workloads  # here, to keep `--help` quick
 
-    packages = set()
-    for workload in WORKLOADS:
-        if workload.quick or not only_quick:
-            packages.update(workload.package.split())
-    return sorted(packages)
+    workloads = choose_workloads(quick=quick, full=full)
+    return sorted({package for workload in workloads for package in workload.package.split()})

@@ -182,6 +182,7 @@ class Feature:
     cause: str | None = None  # set for a term of the CPI stack, more of which never makes a program faster
     # The cycles that one such event might cost. It is only an order of magnitude, for the CPI stack's prior.
     plausible_cost: float = USUAL_COST
+    is_always_costly: bool = False  # no other feature sees that cost, so the prior is that and not 0
     needs_opcodes: bool = False  # it does not mean the same in a trace
     zero_in_traces: bool = False
     trainable: bool = True  # models of one machine are trained on it

@@ -108,17 +108,35 @@ KERNELS = (
             for other in ("branches:200", "float_chains:2+indirect_calls:100", "scattered_code:0:256+add_chains:3")
         ),
     ),
-)
-
-# Conflicts in caches, and the work of the operating system. `calibrate` does not run these.
-FURTHER_KERNELS = (
     _sweep(
         "aligned-columns",
-        *(f"columns:{row}:{size}" for row in (512, 2048, 4096) for size in (128, 512, 2 * _MIB, 8 * _MIB)),
+        *(f"columns:{row}:{size}" for row in (512, 2048, 4096) for size in (128, 2 * _MIB, 16 * _MIB)),
     ),
     _sweep(
         "columns",
-        *(f"columns:{row}:{size}" for row in (584, 3000, 9000) for size in (512, 2 * _MIB, 8 * _MIB, 32 * _MIB)),
+        *(f"columns:{row}:{size}" for row in (584, 3000, 9000) for size in (512, 8 * _MIB, 32 * _MIB)),
+    ),
+    _sweep(
+        "column-copies",
+        *(f"column_copies:{row}:{size}" for row in (3072, 4096, 7000) for size in (_MIB, 8 * _MIB, 64 * _MIB)),
+    ),
+    _sweep(
+        "transposes",
+        *(f"transposes:{row}:{size}" for row in (4096, 6000) for size in (2 * _MIB, 32 * _MIB)),
+        *(f"column_{access}:{row}:{4 * _MIB}" for access in ("loads", "stores") for row in (1024, 8192)),
+    ),
+    _sweep(
+        "slow",
+        *(f"{kernel}:{gap}" for kernel in ("fences", "pauses", "sines") for gap in (20, 200)),
+        *("time_stamps:60", "logarithms:60", "cpu_times:1000"),
+    ),
+    _sweep(
+        "strings",
+        *(
+            f"string_{what}:{length}:{size}"
+            for what in ("fills", "copies")
+            for length, size in ((256, 16), (4096, 16), (32768, 256), (32768, 8 * _MIB))
+        ),
     ),
     _sweep(
         "files",

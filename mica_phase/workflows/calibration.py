@@ -10,9 +10,12 @@ from mica_phase.base.progress import Progress, prefixed, silent
 from mica_phase.base.types import StrPath
 from mica_phase.capture.engines import BUILT_IN_ENGINE
 from mica_phase.models.calibrated import dataset
+from mica_phase.models.calibrated.base_machine import most_informative, with_base
 from mica_phase.models.calibrated.catalogue import Machine
-from mica_phase.models.calibrated.loading import LEAST_PROGRAMS
-from mica_phase.models.calibrated.training import model_destination, train_with_probes
+from mica_phase.models.calibrated.kept_dataset import load_kept
+from mica_phase.models.calibrated.kept_runs import kept_paths
+from mica_phase.models.calibrated.loading import LEAST_PROGRAMS, load_measured
+from mica_phase.models.calibrated.training import model_destination, train_measured
 from mica_phase.models.scored.probes import run_probes
 from mica_phase.store.profile import Profile
 from mica_phase.store.run_facts import SuiteEntry
@@ -22,9 +25,12 @@ from .campaigns.pools import local_pool
 from .campaigns.stages import profile_all, time_all
 from .campaigns.task import Effort, Task
 
-# How hard the timing tries, without and with `quick`. The seconds are for making inputs and profiling too.
-_FULL = Effort(uncrowded_runs=4, most_passes=14, seconds=18.5 * 60, wait_seconds=0.5)
-_QUICK = Effort(uncrowded_runs=2, most_passes=8, seconds=2.6 * 60, wait_seconds=0.3)
+# How hard the timing tries. The seconds are for making inputs and profiling too.
+_USUAL = Effort(uncrowded_runs=4, most_passes=14, seconds=11 * 60, wait_seconds=0.5)
+_QUICK = Effort(uncrowded_runs=2, most_passes=8, seconds=2.2 * 60, wait_seconds=0.3)
+_FULL = Effort(uncrowded_runs=4, most_passes=14, seconds=20 * 60, wait_seconds=0.5)
+
+_USUAL_PROGRAMS = 30  # real ones, each of another family
 
 # An error quotes at most so many of the reasons why workloads were skipped.
 _MOST_REASONS = 3
@@ -34,6 +40,7 @@ def calibrate(
     machine: str | None = None,
     *,
     quick: bool = False,
+    full: bool = False,
     source: str = "auto",
     engine: str = BUILT_IN_ENGINE,
     output: StrPath | None = None,
@@ -42,7 +49,8 @@ def calibrate(
 ) -> Machine:
     """Makes a model of this machine from the training suite.
 
-    Keep the machine idle meanwhile. Work that an interrupted call finished is not done again.
+    It times the workloads that say most about a machine, and carries the other programs over from the measurements
+    that ship. Keep the machine idle meanwhile. Work that an interrupted call finished is not done again.
 
     Parameters
     ----------
@@ -50,6 +58,8 @@ def calibrate(
         The name of the machine, and of its model. By default, it is made from the name of the CPU.
     quick : bool, default False
         Use a small part of the suite. That takes a few minutes, and gives a rougher model.
+    full : bool, default False
+        Use the whole suite, and test the model on families that are set aside.
     source : {"auto", "counters", "markers"}
         How the native runs are timed, as for `measure`.
     engine : str, default "valgrind"
@@ -71,9 +81,12 @@ def calibrate(
 
     machine, source = check_measure_options(machine, 1, source)
     destination = model_destination(machine, output, force)
-    effort = _QUICK if quick else _FULL
+    effort = _QUICK if quick else _FULL if full else _USUAL
     deadline = time.monotonic() + effort.seconds
-    workloads = [workload for workload in WORKLOADS if workload.quick or not quick]
+    workloads = choose_workloads(quick=quick, full=full)
+    absent = [workload for workload in workloads if not workload.available()]
+    if absent and not quick and not full:  # the next best stand in for them
+        workloads = [*_informative([workload for workload in WORKLOADS if workload.available()]), *absent]
     first_step = prefixed(progress, "step 1 of 3, ")
     second_step = prefixed(progress, "step 2 of 3, ")
     third_step = prefixed(progress, "step 3 of 3, ")
@@ -98,8 +111,26 @@ def calibrate(
     second_step("timing a few of the published benchmarks")
     probes = run_probes()
 
-    result = train_with_probes(paths, machine, probes, output=output, force=force, progress=third_step)
+    measured = with_base(load_measured(paths, machine))
+    result = train_measured(measured, probes, output=output, force=force, progress=third_step)
     return replace(result, warnings=(*warnings, *result.warnings))
+
+
+def choose_workloads(*, quick: bool, full: bool) -> list[Workload]:
+    """Returns those that `calibrate` runs if they are installed."""
+    if quick and full:
+        raise MicaPhaseError("--quick and --full exclude each other; give one of them, or neither")
+    if quick:
+        return [workload for workload in WORKLOADS if workload.quick]
+    return list(WORKLOADS) if full else _informative(WORKLOADS)
+
+
+def _informative(workloads: Sequence[Workload]) -> list[Workload]:
+    """Returns the kernels, and the real programs that say most about a machine."""
+    kept = load_kept(next(iter(kept_paths().values()))).dataset.of_user_time  # all machines' have the same features
+    candidates = {workload.name for workload in workloads if _role(workload) == dataset.REAL}
+    chosen = most_informative(kept, candidates, _USUAL_PROGRAMS)
+    return [workload for workload in workloads if workload.name in chosen or _role(workload) == dataset.SYNTHETIC]
 
 
 def _make_tasks(workloads: Sequence[Workload], engine: str, progress: Progress) -> tuple[list[Task], dict[str, str]]:

@@ -28,6 +28,9 @@ inline constexpr Traits float_divide = first_free_trait << 5;  // or a root, or 
 inline constexpr Traits vector_float = first_free_trait << 6;
 inline constexpr Traits x87_float = first_free_trait << 7;
 inline constexpr Traits avx512 = first_free_trait << 8;  // has its encoding, or uses its mask registers
+inline constexpr Traits serializing = first_free_trait << 9;
+inline constexpr Traits spin_hint = first_free_trait << 10;
+inline constexpr Traits transcendental = first_free_trait << 11;
 
 struct NamedTrait {
     const char* name;
@@ -48,6 +51,9 @@ inline constexpr NamedTrait named_traits[] = {
     {"vector_float", vector_float},
     {"x87", x87_float},
     {"avx512", avx512},
+    {"serializing", serializing},
+    {"pause", spin_hint},
+    {"transcendental", transcendental},
     {.name = "repeats", .bit = repeats, .counted = false},
     {.name = "asks_cpu", .bit = asks_cpu, .counted = false},
     {.name = "region_start", .bit = region_start, .counted = false},

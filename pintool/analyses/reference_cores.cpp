@@ -20,6 +20,8 @@ constexpr int misprediction_penalty = 15;
 constexpr int code_delay[CodeLevels::count] = {0, 1, 4, 5, 20, 20};
 
 constexpr int misses_in_flight = 16;
+constexpr int streamed_in_flight = 32;      // a prefetcher has a queue of its own
+constexpr int fill_cycles = 2;              // for a block to enter the first cache
 constexpr int prefetch_gain = 8;            // a miss that a prefetcher foresees waits this many times less
 constexpr size_t most_timed_accesses = 16;  // of one instruction; further ones take no time
 constexpr int latest_time = 1 << 29;        // beyond this the clocks restart, long before an int overflows
@@ -66,6 +68,7 @@ ReferenceCores::ReferenceCores(const CoreGroup& group) : group_(group) {
         prefetches_strides_[core] = mask_if(design.prefetches_strides);
         if (!design.second_level) continue;
         page_latency_[core] = cycle * page_walk_latency;
+        fill_time_[core] = cycle * fill_cycles;
         for (int level = 1; level < int(DataLevels::count); level++)
             data_latency_[level][core] = cycle * (miss_latency(design, level) - first_level_latency);
     }
@@ -105,6 +108,23 @@ inline ReferenceCores::Times ReferenceCores::occupy(Unit unit, Times duration) {
     return start;
 }
 
+// Returns how much longer an access takes than a hit. Its start is put off until a miss can be issued.
+inline ReferenceCores::Times ReferenceCores::miss_delay(AccessFate fate, Times& start) {
+    const bool is_detailed = group_.has_detailed_memory;
+    const unsigned level = is_detailed ? fate.detailed_level : fate.level;
+    if (!level) return Times{};
+    Times delay = data_latency_[level];
+    if (is_detailed && fate.is_stream) {  // only bandwidth limits it
+        start = latest(start, occupy(miss_unit, delay / streamed_in_flight + fill_time_));
+        return Times{};
+    }
+    start = latest(start, occupy(miss_unit, delay / misses_in_flight));
+    if (fate.is_strided) delay = prefetches_strides_ ? delay / prefetch_gain : delay;
+    else if (fate.prefetchable) delay /= prefetch_gain;
+    if (is_detailed ? fate.walks : fate.far_page) delay += page_latency_;
+    return delay;
+}
+
 inline void ReferenceCores::execute(const Form& form, std::span<const Access> accesses, const AccessFate* fates) {
     auto retired = [&](unsigned window) { return retired_[(position_ - window) % history]; };
     const Times room = is_small_ ? retired(64) : is_large_ ? retired(512) : retired(256);
@@ -120,15 +140,8 @@ inline void ReferenceCores::execute(const Form& form, std::span<const Access> ac
     for (size_t i = 0; i < std::min<size_t>(accesses.size(), most_timed_accesses); i++) {
         const u64 word = accesses[i].address / 8;
         Store& recent = stores_[word % recent_stores];
-        const AccessFate fate = fates[i];
-        Times start = address_ready, delay{};
-        if (const unsigned level = std::max<unsigned>(fate.level, group_.has_conflicts ? fate.missed_caches : 0)) {
-            delay = data_latency_[level];
-            start = latest(start, occupy(miss_unit, delay / misses_in_flight));
-            if (fate.is_strided) delay = prefetches_strides_ ? delay / prefetch_gain : delay;
-            else if (fate.prefetchable) delay /= prefetch_gain;
-            if (fate.far_page) delay += page_latency_;
-        }
+        Times start = address_ready;
+        const Times delay = miss_delay(fates[i], start);
         if (accesses[i].store()) {
             ready = latest(ready, latest(start, occupy(store_unit, 3 * slot_)));
             store_addresses_ = latest(store_addresses_, (address_ready + cycle) & ordered_);

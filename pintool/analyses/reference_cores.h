@@ -21,7 +21,9 @@ struct CoreDesign {
 // Cores that are simulated together, one in each lane of a vector.
 struct CoreGroup {
     static constexpr unsigned size = 8;
-    bool has_conflicts;  // in its caches' sets; otherwise the reuse distance alone tells what misses
+    // Its caches have sets, and its prefetcher runs ahead of streams. Otherwise the reuse distance alone tells what
+    // misses, and every miss waits.
+    bool has_detailed_memory;
     CoreDesign designs[size];
 };
 
@@ -55,7 +57,11 @@ struct AccessFate {
     u8 level : 4, prefetchable : 1, far_page : 1;
     u8 is_new : 1;      // to the stack of reuse distances, whatever has been guessed for it
     u8 is_strided : 1;  // prefetchable, but no neighbour of the last miss in its page
-    u8 missed_caches;   // of the SetAssociativeCaches
+    // The rest is for cores with detailed memory.
+    u8 detailed_level : 4;  // as `level`, or higher after a conflict
+    u8 is_stream : 1;       // it repeats its step, and is a neighbour of the last miss in its page
+    u8 walks : 1;           // it misses the TLB
+    u8 crowds_set : 1;      // see crowding.h
 };
 struct BlockFate {
     u8 jumped : 1, mispredicted : 1, code_level : 6;
@@ -83,12 +89,13 @@ private:
 
     void enter(BlockFate fate);
     void execute(const Form& form, std::span<const Access> accesses, const AccessFate* fates);
+    Times miss_delay(AccessFate fate, Times& start);
     Times occupy(Unit unit, Times duration);
     void restart_clocks();
 
     const CoreGroup& group_;
     Times front_end_{}, ordered_{}, is_small_{}, is_large_{}, prefetches_strides_{};  // constant masks
-    Times slot_{}, data_latency_[DataLevels::count]{}, page_latency_{};
+    Times slot_{}, data_latency_[DataLevels::count]{}, page_latency_{}, fill_time_{};
 
     Times dispatch_{}, last_done_{}, retire_{}, store_addresses_{};
     Times registers_[register_count]{}, unit_free_[units]{}, retired_[history]{};

@@ -4,6 +4,7 @@
 #include "../core/analysis.h"
 #include "conflicts.h"
 #include "core_samples.h"
+#include "crowding.h"
 #include "forwarding.h"
 #include "hot_loops.h"
 #include "long_history.h"
@@ -49,14 +50,18 @@ public:
         for (unsigned level = 1; level < DataLevels::cold; level += 2)
             counts.put(std::reduce(totals.strided + level, totals.strided + DataLevels::cold), "missed_strided_ge_",
                        DataLevels::threshold(level));
+        counts.put(totals.walks, "page_walks");
+        counts.put(totals.string_blocks, "string_blocks");
         counts.put(totals.sampled, "sampled_instructions");
         for (ReferenceCores& cores : cores_) cores.end_interval(counts);
         forwarding_.end_interval(counts);
+        crowding_.end_interval(counts);
     }
 
 private:
     struct Totals {
-        u64 jumps;
+        u64 jumps, walks;
+        u64 string_blocks;                  // that string operations reference, beyond the first of each access
         u64 sampled;                        // instructions that the reference cores ran
         u64 mispredicted[2];                // conditional, then indirect
         u64 data[2][2][DataLevels::count];  // scattered or regular; load or store
@@ -76,6 +81,7 @@ private:
         bool jumped() const { return ends & 1; }
     };
     static constexpr unsigned far_page_level = 3;  // 2048 pages
+    static constexpr unsigned levels_in_a_page = 2;  // 128 pages, the first of their levels, have the third's blocks
 
     template <class Levels>
     static void put_levels(Counts& counts, const u64* by_level, const char* name) {
@@ -99,6 +105,8 @@ private:
                 cores.run(events.blocks.subspan(first, next - first), block_fates_.data() + first, first_instruction,
                           events.accesses, access_fates_.data());
             forwarding_.run(events.accesses, first_instruction, instruction);
+            crowding_.run(events.accesses, access_fates_.data(), position_, first_instruction, instruction,
+                          block_shift_);
         }
         position_ += events.instructions;
     }
@@ -159,10 +167,11 @@ private:
         }
     }
 
-    // A string operation references all its blocks; any other access only its first.
+    // A string operation references all its blocks; any other access only its first. Returns how many that adds.
     template <class Filter>
-    void filter_blocks(Filter& filter, std::span<const Access> accesses) const {
+    u64 filter_blocks(Filter& filter, std::span<const Access> accesses) const {
         const unsigned shift = block_shift_;
+        u64 string_blocks = 0;
         filter.begin(accesses.size());
         for (size_t first = 0; first < accesses.size();) {
             size_t last = first;
@@ -174,14 +183,16 @@ private:
             const u64 more = std::max(accesses[last].size >> shift, 1) - 1;
             filter.reserve(more + accesses.size());
             filter.filter(more, [&](size_t i) { return second + i; }, [&](size_t) { return last; });
+            string_blocks += more;
             first = last + 1;
         }
+        return string_blocks;
     }
 
     void follow_data(const Events& events) {
         const std::span<const Access> accesses = events.accesses;
         const unsigned shift = block_shift_;
-        filter_blocks(data_, accesses);
+        totals_.string_blocks += filter_blocks(data_, accesses);
         data_.measure();
         for (size_t miss = 0; miss < data_.misses(); miss++)
             access_fates_[data_.tag(miss)].is_new = data_.distance(miss) == LruStack::cold;
@@ -200,17 +211,29 @@ private:
             const bool regular = repeats_step | is_neighbour;  // without a branch
             totals_.data[regular][slot % 2][level]++;
             AccessFate& fate = access_fates_[data_.tag(miss)];
-            fate.level = level;
+            fate.level = fate.detailed_level = level;
             fate.prefetchable = regular;
             fate.is_strided = repeats_step & !is_neighbour;
+            fate.is_stream = repeats_step & is_neighbour;
             totals_.strided[level] += fate.is_strided;
         }
-        for (size_t miss = 0; miss < pages_.misses(); miss++) {
-            const unsigned level = PageLevels::of(pages_.distance(miss));
-            totals_.pages[level]++;
-            access_fates_[pages_.tag(miss)].far_page = level >= far_page_level && level != PageLevels::cold;
-        }
+        for (size_t miss = 0; miss < pages_.misses(); miss++) follow_page(miss);
     }
+
+    void follow_page(size_t miss) {
+        const unsigned level = PageLevels::of(pages_.distance(miss));
+        totals_.pages[level]++;
+        AccessFate& fate = access_fates_[pages_.tag(miss)];
+        const bool is_known = level != PageLevels::cold;
+        fate.far_page = is_known && level >= far_page_level;
+        fate.walks = is_known && pages_.distance(miss) >= tlb_reach(pages_.unit(miss));
+        totals_.walks += fate.walks;
+        // The kernel cleared a new block when it mapped the page. That may be long ago.
+        if (is_known && level && fate.level == DataLevels::cold) fate.detailed_level = level + levels_in_a_page;
+    }
+
+    // In pages. A TLB of 2048 entries has sets, so some pages leave it early and others late.
+    static u32 tlb_reach(u64 page) { return 1024 + (scramble(page) >> 53); }
 
     // A reference to the block that its set saw last changes nothing, and most are such.
     void follow_sets(std::span<const Access> accesses) {
@@ -218,10 +241,12 @@ private:
         for (size_t change = 0; change < set_changes_.misses(); change++) {
             const unsigned missed_caches = caches_.reference(set_changes_.unit(change));
             if (!missed_caches) continue;
+            const Access& access = accesses[set_changes_.tag(change)];
+            if (access.size >> block_shift_ >= 2) continue;  // a string's fate is only that of its last block
             AccessFate& fate = access_fates_[set_changes_.tag(change)];
-            const bool is_string = accesses[set_changes_.tag(change)].size >> block_shift_ >= 2;
-            if (fate.is_new || is_string) continue;  // a string's fate is only that of its last block
-            fate.missed_caches = missed_caches;
+            fate.crowds_set = crowding_.miss(set_changes_.unit(change), position_ + access.instruction);
+            if (fate.is_new) continue;
+            fate.detailed_level = std::max<unsigned>(fate.detailed_level, missed_caches);
             for (unsigned cache = fate.level; cache < missed_caches; cache++) totals_.conflicts[cache]++;
         }
     }
@@ -257,6 +282,7 @@ private:
     std::vector<BlockFate> block_fates_;
     ReferenceCores cores_[2] = {ReferenceCores(fully_associative_cores), ReferenceCores(wide_cores)};
     Forwarding forwarding_;
+    Crowding crowding_;
     Totals totals_{};
 };
 

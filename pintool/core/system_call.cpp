@@ -69,7 +69,8 @@ void follow_clone(const SystemCall& call, PageTable& pages, KernelWork& work) {
 void follow_system_call(const SystemCall& call, PageTable& pages, KernelWork& work) {
     switch (call.kind) {
     case kind("clock"): return;  // natively the vDSO answers, without entering the kernel
-    case kind("clock_by_id"): return work.add("calls_other", is_cpu_clock(call.arguments[0]));
+    case kind("clock_by_id"): return work.add("calls_cpu_time", is_cpu_clock(call.arguments[0]));
+    case kind("cpu_time"): return work.add("calls_cpu_time");
     case kind("no_return"): return;  // only some engines report these
     case kind("read"):
     case kind("write"): return count_transfer(call, work);

@@ -9,7 +9,7 @@ namespace mica {
 inline constexpr std::array call_kind_names{"other",   "clock",        "clock_by_id", "no_return", "read",   "write",
                                             "look_up", "change_files", "list",        "sync",      "wait",   "poll",
                                             "connect", "fork",         "clone",       "mmap",      "munmap", "mremap",
-                                            "madvise", "brk",          "mprotect"};
+                                            "madvise", "brk",          "mprotect",    "cpu_time"};
 
 // The payload of an MP_SYSTEM_CALL record, with the kind in place of the number.
 struct SystemCall {

@@ -12,12 +12,14 @@ typedef struct {
 
 typedef size_t Kernel(Setting);
 
-Kernel chase, gather, scatter, stream_loads, stream_stores, page_stride, columns;  // memory.c
+Kernel chase, gather, scatter, stream_loads, stream_stores, page_stride;  // memory.c
+Kernel columns, column_loads, column_stores, column_copies, transposes;
 Kernel branches, periodic_branches, indirect_calls, system_calls;         // control.c
 Kernel add_chains, multiply_chains, float_chains, divide_chains, vectors; // arithmetic.c
 Kernel straight_code, scattered_code;                                     // code_size.c
 Kernel read_file, write_file, pipes, sockets, look_ups, new_files, listings, polls;  // system.c
-Kernel write_new_pages, read_new_pages, update_new_pages, read_file_pages, write_huge_pages;
+Kernel cpu_times, write_new_pages, read_new_pages, update_new_pages, read_file_pages, write_huge_pages;
+Kernel fences, time_stamps, pauses, sines, logarithms, string_fills, string_copies;  // slow_instructions.c
 
 // Data kernels share one arena. Its size, like every working set, is a power of two.
 extern char* arena;

@@ -17,9 +17,12 @@ static const struct {
     ENTRY(page_stride, 1), ENTRY(vectors, 1), ENTRY(branches, 0), ENTRY(periodic_branches, 0),
     ENTRY(indirect_calls, 0), ENTRY(add_chains, 0), ENTRY(multiply_chains, 0), ENTRY(float_chains, 0),
     ENTRY(divide_chains, 0), ENTRY(straight_code, 0), ENTRY(scattered_code, 0), ENTRY(system_calls, 0),
-    ENTRY(columns, 1), ENTRY(read_file, 0), ENTRY(write_file, 0), ENTRY(pipes, 0), ENTRY(sockets, 0), ENTRY(look_ups, 0),
+    ENTRY(columns, 1), ENTRY(column_loads, 1), ENTRY(column_stores, 1), ENTRY(column_copies, 1), ENTRY(transposes, 1),
+    ENTRY(read_file, 0), ENTRY(write_file, 0), ENTRY(pipes, 0), ENTRY(sockets, 0), ENTRY(look_ups, 0),
     ENTRY(new_files, 0), ENTRY(listings, 0), ENTRY(polls, 0), ENTRY(write_new_pages, 0), ENTRY(read_new_pages, 0),
-    ENTRY(update_new_pages, 0), ENTRY(read_file_pages, 0), ENTRY(write_huge_pages, 0),
+    ENTRY(update_new_pages, 0), ENTRY(read_file_pages, 0), ENTRY(write_huge_pages, 0), ENTRY(cpu_times, 0),
+    ENTRY(fences, 0), ENTRY(time_stamps, 0), ENTRY(pauses, 0), ENTRY(sines, 0), ENTRY(logarithms, 0),
+    ENTRY(string_fills, 1), ENTRY(string_copies, 1),
 };
 
 // The parts of a phase take turns, a burst each.

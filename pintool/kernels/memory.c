@@ -15,8 +15,8 @@ void create_arena(size_t bytes) {
         perror("mica-phase-kernels: cannot allocate the working set");
         exit(1);
     }
-    // Every page fault happens now, in the first interval, and the profile sees the touches that cause them.
-    for (size_t offset = 0; offset < bytes; offset += PAGE) ((volatile char*)arena)[offset] = 0;
+    // Every page fault happens now, and every later access has a reuse distance.
+    for (size_t offset = 0; offset < bytes; offset += LINE) ((volatile char*)arena)[offset] = 0;
 }
 
 SPECIALISED uint64_t* word_at(size_t offset) { return (uint64_t*)(arena + offset); }
@@ -89,17 +89,35 @@ size_t stream_stores(Setting setting) { return access_in_steps(setting.bytes, se
 // One line further on each page, so that the accesses spread over the cache's sets.
 size_t page_stride(Setting setting) { return access_in_steps(setting.bytes, PAGE + LINE, setting.level, 0); }
 
-// Adds to each word of a matrix, column by column. `level` is the bytes of a row.
-size_t columns(Setting setting) {
-    static size_t saved_column;
+enum ColumnAccess { UPDATE, LOAD, STORE, COPY, TRANSPOSE };
+
+// Walks a matrix column by column. `level` is the bytes of a row. A copy goes from the first half of the working set to
+// the second.
+SPECIALISED size_t walk_columns(Setting setting, enum ColumnAccess access) {
+    static size_t saved_column, saved_place;
     const size_t row = setting.level < LINE ? LINE : setting.level / 8 * 8;
-    size_t done = 0;
+    const size_t bytes = access == COPY || access == TRANSPOSE ? setting.bytes / 2 : setting.bytes;
+    size_t done = 0, column = saved_column, place = saved_place;
+    uint64_t sum = 0;
     for (; done < BURST; done += 10) {
-        saved_column = (saved_column + 8) % row;
-        for (size_t offset = saved_column; offset < setting.bytes; offset += row, done += 11) {
-            *word_at(offset) += offset;
+        column = (column + 8) % row;
+        for (size_t offset = column; offset < bytes; offset += row, done += 12) {
+            if (access == UPDATE) *word_at(offset) += offset;
+            if (access == LOAD) sum += *word_at(offset);
+            if (access == STORE) *word_at(offset) = offset;
+            if (access == COPY) *word_at(bytes + offset) = *word_at(offset);
+            if (access == TRANSPOSE) *word_at(bytes + (place = (place + 8) & (bytes - 8))) = *word_at(offset);
+            KEEP(sum);
             pad(1);
         }
     }
+    saved_column = column;
+    saved_place = place;
     return done;
 }
+
+size_t columns(Setting setting) { return walk_columns(setting, UPDATE); }
+size_t column_loads(Setting setting) { return walk_columns(setting, LOAD); }
+size_t column_stores(Setting setting) { return walk_columns(setting, STORE); }
+size_t column_copies(Setting setting) { return walk_columns(setting, COPY); }
+size_t transposes(Setting setting) { return walk_columns(setting, TRANSPOSE); }

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "kernels.h"
@@ -132,7 +133,10 @@ static void list_folder(size_t unused) {
 
 static void poll_file(size_t unused) { checked(poll(&(struct pollfd){.fd = full_file(), .events = POLLIN}, 1, 0)); }
 
+static void read_cpu_time(size_t unused) { checked(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &(struct timespec){0})); }
+
 // `level` is the instructions between two calls.
+size_t cpu_times(Setting setting) { return repeat(read_cpu_time, 0, setting.level + 4); }
 size_t look_ups(Setting setting) { return repeat(look_up_path, 0, setting.level + 4); }
 size_t new_files(Setting setting) { return repeat(make_and_remove_file, 0, setting.level + 4); }
 size_t listings(Setting setting) { return repeat(list_folder, 0, setting.level + 4); }

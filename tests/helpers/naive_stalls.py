@@ -94,7 +94,10 @@ class Access(NamedTuple):
     is_regular: bool = False
     far_page: bool = False
     is_strided: bool = False
-    conflict: int = 0  # the blocks of the largest cache in which it is one
+    is_stream: bool = False
+    walks: bool = False
+    detailed_distance: float = 0  # longer than `distance` after a conflict, or for a new block of an old page
+    crowds_set: bool = False
 
 
 class Caches:
@@ -135,21 +138,48 @@ class Forwarding:
         self.position += 1
 
 
+class Crowding:
+    def __init__(self):
+        self.misses, self.last_crowded = defaultdict(list), {}
+        self.free, self.now = Counter(), 0
+
+    def miss(self, block, position):
+        """Whether it is the ninth of its set within 512 instructions."""
+        positions = self.misses[block % 64]
+        positions.append(position)
+        return len(positions) > 8 and position - positions[-9] < 512
+
+    def execute(self, counts, accesses, position):
+        for access in accesses:
+            place = access.word // 8 % 64
+            if access.crowds_set:
+                self.last_crowded[place] = position
+            if place in self.last_crowded and position - self.last_crowded[place] < 128:
+                self.free[place] = max(self.free[place], self.now) + (20 if access.is_store else 8)
+                wait = max(self.free[place] - 64 - self.now, 0)
+                self.now += wait
+                counts["sampled_crowded_cycles"] += wait
+
+
 class Memory:
     def __init__(self):
-        self.caches = Caches()
+        self.caches, self.crowding = Caches(), Crowding()
         self.blocks, self.pages = FilteredStack(9), FilteredStack(6)
         self.last_of_operand, self.last_in_page = defaultdict(lambda: (0, 0)), Counter()
 
-    def access(self, counts, operand, is_store, address, size):
+    def access(self, counts, position, operand, is_store, address, size):
         access = Access(address // 8, is_store)
-        far_page, conflict = False, 0
+        page_distance, conflict, crowds_set = 0, 0, False
         for block in range(address // 64, address // 64 + max(size // 64, 1)):
+            counts["string_blocks"] += block > address // 64
             distance = self.blocks.distance(block)
-            for blocks in self.caches.missed(block):
-                if size < 128 and (distance or 0) < blocks:
-                    counts[f"conflicts_in_{blocks}"] += 1
-                    conflict = blocks
+            missed = self.caches.missed(block)
+            if missed and size < 128:
+                crowds_set = self.crowding.miss(block, position)
+                for blocks in missed:
+                    if (distance or 0) < blocks:
+                        counts[f"conflicts_in_{blocks}"] += 1
+                        conflict = blocks
             if distance is None:
                 continue
             repeats_step, is_neighbour = self.pattern(operand, block)
@@ -159,11 +189,18 @@ class Memory:
                 counts[f"missed_strided_ge_{threshold}"] += is_strided and threshold <= distance < COLD
             kind = f"{'regular' if is_regular else 'scattered'}_{'store' if is_store else 'load'}"
             count_miss(counts, kind, distance, DATA_DISTANCES)
-            if (page_distance := self.pages.distance(block // 64)) is not None:
+            access = access._replace(
+                distance=distance, is_regular=is_regular, is_strided=is_strided, is_stream=repeats_step and is_neighbour
+            )
+            if (found := self.pages.distance(block // 64)) is not None:
+                page_distance = found
                 count_miss(counts, "page", page_distance, OTHER_DISTANCES)
-                far_page = 2048 <= page_distance < COLD
-            access = Access(address // 8, is_store, distance, is_regular, far_page, is_strided)
-        return access._replace(conflict=conflict)
+                walks = 1024 + scramble(block // 64) // 2**53 <= page_distance < COLD
+                counts["page_walks"] += walks
+                access = access._replace(far_page=2048 <= page_distance < COLD, walks=walks)
+        is_in_old_page = access.distance == COLD and 128 <= page_distance < COLD
+        detailed_distance = 64 * page_distance if is_in_old_page else max(access.distance, conflict)
+        return access._replace(detailed_distance=detailed_distance, crowds_set=crowds_set)
 
     def pattern(self, operand, block):
         last, last_step = self.last_of_operand[operand]
@@ -176,8 +213,8 @@ class Memory:
 class Core:
     """`caches` are the sizes of the second and third, in blocks; without them, memory is perfect."""
 
-    def __init__(self, width, window, mispredicts=True, caches=None, ordered=False, conflicts=False, strides=True):
-        self.conflicts, self.prefetches_strides = conflicts, strides
+    def __init__(self, width, window, mispredicts=True, caches=None, ordered=False, detailed=False, strides=True):
+        self.detailed, self.prefetches_strides = detailed, strides
         self.slot, self.window = CYCLE // width, window
         self.mispredicts, self.caches, self.ordered = mispredicts, caches, ordered
         self.dispatch = self.last_done = self.store_addresses = 0
@@ -214,13 +251,16 @@ class Core:
         written = None
         for access in accesses[:16]:
             start, delay = inputs, 0
-            distance = max(access.distance, access.conflict) if self.conflicts else access.distance
-            if distance >= 512:
+            distance = access.detailed_distance if self.detailed else access.distance
+            if distance >= 512 and self.detailed and access.is_stream:
+                fill = 2 * CYCLE if self.caches else 0
+                start = max(start, self.occupy("misses", self.miss_delay(distance) // 32 + fill))
+            elif distance >= 512:
                 delay = self.miss_delay(distance)
                 start = max(start, self.occupy("misses", delay // 16))
                 if access.is_regular and (self.prefetches_strides or not access.is_strided):
                     delay //= 8
-                if access.far_page and self.caches:
+                if (access.walks if self.detailed else access.far_page) and self.caches:
                     delay += 60 * CYCLE
             stored_word, stored_at = self.stores.get(access.word % 256, (None, 0))
             if access.is_store:
@@ -253,14 +293,14 @@ def reference_cores():
         "small": Core(2, 64, caches=(8192, 32768)),
         "medium_ordered": Core(4, 256, caches=medium, ordered=True),
         "large_ordered": Core(6, 256, caches=(8192, 524288), ordered=True),
-        "wide_ideal": Core(6, 256, mispredicts=False, conflicts=True),
-        "wide_branches": Core(6, 256, conflicts=True),
-        "wide_memory": Core(6, 256, mispredicts=False, caches=medium, conflicts=True),
-        "wide": Core(6, 256, caches=medium, conflicts=True),
-        "wide_streams": Core(6, 256, caches=medium, conflicts=True, strides=False),
-        "wide_large": Core(6, 512, caches=(32768, 524288), conflicts=True),
-        "wide_small_cache": Core(6, 256, caches=(8192, 32768), conflicts=True),
-        "wide_small_window": Core(6, 64, caches=medium, conflicts=True),
+        "wide_ideal": Core(6, 256, mispredicts=False, detailed=True),
+        "wide_branches": Core(6, 256, detailed=True),
+        "wide_memory": Core(6, 256, mispredicts=False, caches=medium, detailed=True),
+        "wide": Core(6, 256, caches=medium, detailed=True),
+        "wide_streams": Core(6, 256, caches=medium, detailed=True, strides=False),
+        "wide_large": Core(6, 512, caches=(32768, 524288), detailed=True),
+        "wide_small_cache": Core(6, 256, caches=(8192, 32768), detailed=True),
+        "wide_small_window": Core(6, 64, caches=medium, detailed=True),
     }
 
 
@@ -280,11 +320,12 @@ def analyse_stalls(stream, interval):
         counts.update(jumps=jumped, mispredicted_conditional=mispredicted)
         code_distance = code.distance(start // 64) or 0
         count_miss(counts, "code", code_distance, OTHER_DISTANCES)
-        accesses = [_accesses(memory, counts, instruction) for instruction in block]
+        accesses = [_accesses(memory, counts, *each) for each in enumerate(block, position)]
         if position // 512 in sampled:
             counts["sampled_instructions"] += len(block)
-            for instruction in block:
+            for place, instruction in enumerate(block):
                 forwarding.execute(counts, instruction)
+                memory.crowding.execute(counts, accesses[place], position + place)
             for name, core in cores.items():
                 before = core.retired[-1] // CYCLE
                 core.enter(jumped, code_distance, mispredicted)
@@ -295,9 +336,9 @@ def analyse_stalls(stream, interval):
     return rows
 
 
-def _accesses(memory, counts, instruction):
+def _accesses(memory, counts, position, instruction):
     return [
-        memory.access(counts, (instruction.pc, index, is_store), is_store, address, size)
+        memory.access(counts, position, (instruction.pc, index, is_store), is_store, address, size)
         for is_store, operands in ((False, instruction.loads), (True, instruction.stores))
         for index, (address, size) in enumerate(operands)
     ]

@@ -12,7 +12,8 @@ from command_line import refusal, run
 
 import mica_phase
 from mica_phase import MicaPhaseError
-from mica_phase.models.calibrated.training import train_with_probes
+from mica_phase.models.calibrated.loading import load_measured
+from mica_phase.models.calibrated.training import train_measured
 from mica_phase.models.scored.catalogue import find_table
 from mica_phase.models.scored.probes import run_probes
 from mica_phase.store.header import update_run_facts
@@ -126,7 +127,8 @@ def test_calibration_places_a_cpu_that_has_no_scores(measured, tmp_path):
     path = measured_on(measured[0], tmp_path, 100, cpu="Imaginary CPU")
     seconds = []
     for factor in (1, 1.3):
-        train_with_probes(measured[:3], "fast", {name: factor * rate for name, rate in median.items()}, force=True)
+        probes = {name: factor * rate for name, rate in median.items()}
+        train_measured(load_measured(measured[:3], "fast"), probes, force=True)
         prediction = mica_phase.predict(path, "c7g.large")
         assert "`calibrate` ran there" in prediction.basis
         seconds.append(prediction.seconds * prediction.speed)

@@ -42,7 +42,7 @@ def only(counts, prefixes):
         ("failure", {"calls_other": 1}),
         ("stat", {"calls_look_up": 1}),
         ("clock", {}),
-        ("cpu-clock", {"calls_other": 1}),
+        ("cpu-clock", {"calls_cpu_time": 1}),
     ],
 )
 def test_calls_are_counted_by_class_and_bytes(added, what, expected):

@@ -115,3 +115,37 @@ def test_only_the_wide_cores_wait_for_conflicts(steady):
     values = steady("inc eax; and eax, 15; imul ebx, eax, 4096; add ebx, edx; mov edx, [rsi + rbx]")
     assert 7 * values["cpi_medium"] == pytest.approx(1 + 4, rel=0.02)
     assert 7 * values["cpi_wide"] == pytest.approx(1 + 14, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("stride", "access", "cycles"),
+    [
+        (4096, "mov edx, [rsi + rdx]", 8),
+        (4096, "mov [rsi + rdx], edx", 20),
+        (2048, "mov [rsi + rdx], edx", 20 / 2),
+        (4096 + 64, "mov [rsi + rdx], edx", 0),
+    ],
+)
+def test_accesses_queue_for_the_sets_that_they_crowd(steady, stride, access, cycles):
+    values = steady(f"inc eax; and eax, 127; imul edx, eax, {stride}; {access}")
+    assert 6 * values["stall_crowded_sets"] == pytest.approx(cycles, rel=0.02)
+
+
+@pytest.mark.parametrize(("pages", "share"), [(1024, 0), (2048, 0.5), (4096, 1)])
+def test_misses_of_the_tlb_set_in_gradually(steady, pages, share):
+    setup = "mov eax, 9; xor edi, edi; mov esi, 1 << 25; mov edx, 3; mov r10d, 0x22; syscall; mov rsi, rax"  # mmap
+    setup = f"mov r8, -1; xor r9d, r9d; {setup}"
+    values = steady(f"inc eax; and eax, {pages - 1}; imul edx, eax, 4096; mov edx, [rsi + rdx]", setup)
+    assert 6 * values["miss_tlb"] == pytest.approx(share, abs=0.03)
+
+
+def test_the_wide_cores_prefetch_a_stream_in_time(steady):
+    """Each load's address waits for the load before, and every load misses the second cache."""
+    values = steady("add eax, 64; and eax, (1 << 20) - 1; lea ebx, [rax + rdx]; mov edx, [rsi + rbx]")
+    assert 6 * values["cpi_wide"] == pytest.approx(1 + 4, rel=0.03)
+    assert 6 * values["cpi_medium"] == pytest.approx(1 + 4 + (50 - 4) / 8, rel=0.03)
+
+
+def test_a_string_counts_its_blocks(steady):
+    values = steady("mov edx, ecx; mov rdi, rsi; mov ecx, 4096; rep stosb; mov ecx, edx", rounds=7000)
+    assert 7 * values["stall_string_blocks"] == pytest.approx(63, rel=0.01)

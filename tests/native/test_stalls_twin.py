@@ -39,6 +39,17 @@ def test_data_and_code_beyond_the_small_caches(tmp_path):
     ]
     totals = check(stream, 1500, tmp_path)
     assert all(totals[f"missed_{name}"] for name in ("scattered_load_ge_8192", "page_ge_2048", "code_ge_2048"))
+    assert totals["page_walks"]
+
+
+def test_columns_streams_and_new_blocks_of_old_pages(tmp_path):
+    columns = [stride * row + 8 * column for stride in (1024, 4096) for column in range(10) for row in range(200)]
+    addresses = [*columns, *range(0, 64 * 1500, 64), *range(0, 64 * 1500, 64)]
+    stream = [
+        Instruction(4 * (n % 3), reads=(0,), writes=(n % 2,), **{"loads" if n % 3 else "stores": ((address, 8),)})
+        for n, address in enumerate(addresses)
+    ]
+    assert check(stream, 1500, tmp_path)["sampled_crowded_cycles"] > 1000
 
 
 @pytest.mark.parametrize("length", [2048, 16384])

@@ -12,7 +12,6 @@ from mica_phase.suite import WORKLOADS
 from mica_phase.suite.applications import APPLICATION_CATEGORIES, APPLICATIONS, APPLICATIONS_SET_ASIDE
 from mica_phase.suite.generators import biology, documents, languages, problems
 from mica_phase.suite.inputs import Input, built, generated, shell
-from mica_phase.suite.kernels import FURTHER_KERNELS
 from mica_phase.suite.workload import Family, ServerLoad
 from mica_phase.workflows.calibration import suite_task
 
@@ -20,7 +19,7 @@ GREETING = Input("a greeting", lambda folder: b"hello")
 
 
 def test_applications_are_new_families_with_names_of_their_own():
-    names = [workload.name for workload in (*WORKLOADS, *APPLICATIONS, *FURTHER_KERNELS)]
+    names = [workload.name for workload in (*WORKLOADS, *APPLICATIONS)]
     assert len(set(names)) == len(names)
     small, large = ({workload.family for workload in some if workload.package} for some in (WORKLOADS, APPLICATIONS))
     assert not small & large

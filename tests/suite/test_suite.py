@@ -8,7 +8,7 @@ from mica_phase.base.errors import MicaPhaseError
 from mica_phase.suite import SET_ASIDE, WORKLOADS
 from mica_phase.suite.generators import media, problems, source_code, text
 from mica_phase.suite.inputs import Input, converted, generated
-from mica_phase.suite.kernels import FURTHER_KERNELS, KERNELS
+from mica_phase.suite.kernels import KERNELS
 from mica_phase.suite.programs import CATEGORIES
 from mica_phase.suite.workload import Family
 
@@ -116,7 +116,7 @@ def test_a_failed_conversion_is_not_cached(tmp_path):
 
 
 @needs_kernels
-@pytest.mark.parametrize("workload", KERNELS + FURTHER_KERNELS, ids=lambda workload: workload.name)
+@pytest.mark.parametrize("workload", KERNELS, ids=lambda workload: workload.name)
 def test_every_kernel_phase_runs(workload, tmp_path):
     program, _, *phases = workload.prepare(tmp_path).command
     small = [re.sub(r"(:\d+):\d{5,}", r"\1:4096", phase) for phase in phases]

@@ -1,12 +1,18 @@
 """`calibrate` on a suite of four tiny programs."""
 
 import shutil
+from dataclasses import replace
+from functools import partial
 
 import pytest
 
 import mica_phase
+from mica_phase.models.calibrated.model_file import read_model
+from mica_phase.models.common.catalogue import MACHINE_MODELS
 from mica_phase.suite.workload import Family
 from mica_phase.workflows import calibration
+
+BASE = "amd-epyc-f25-m1"
 
 
 @pytest.fixture(autouse=True)
@@ -48,3 +54,23 @@ def test_it_resumes_and_says_what_it_skipped():
 def test_evaluating_before_calibrating_says_what_to_do():
     with pytest.raises(mica_phase.MicaPhaseError, match="calibrate --machine here"):
         mica_phase.evaluate(machine="here")
+
+
+def test_programs_that_were_kept_get_that_machine_as_a_base(monkeypatch):
+    kept_names = dict(zip("abc", ("gzip", "xz", "bc"), strict=True))
+    workloads = [replace(workload, name=kept_names[workload.name]) for workload in calibration.WORKLOADS[:3]]
+    monkeypatch.setattr(calibration, "WORKLOADS", workloads)
+    monkeypatch.setattr(calibration, "_USUAL", calibration._QUICK)
+    monkeypatch.setattr(calibration, "train_measured", partial(calibration.train_measured, model="linear"))
+    machine = mica_phase.calibrate("here")
+
+    model, shipped = (read_model(path) for path in (machine.path, MACHINE_MODELS.shipped_paths()[BASE]))
+    assert (machine.programs, model.card.base_machine) == (3, BASE)
+    assert {"a", "redis"} <= set(model.card.families)
+    assert model.ranges.terms.keys() == shipped.ranges.terms.keys()
+    assert mica_phase.predict(calibration.suite_folder() / "gzip.h5", "here").seconds > 0
+
+
+def test_quick_and_full_exclude_each_other():
+    with pytest.raises(mica_phase.MicaPhaseError, match="give one of them"):
+        mica_phase.calibrate("here", quick=True, full=True)

@@ -26,6 +26,8 @@ _KIND_PATTERNS = {
 }
 _VECTOR_FLOAT = re.compile(r"v?(add|sub|mul|div|sqrt|rsqrt|rcp|min|max|cmp|round|dp|hadd|hsub|fn?m).*p[sdh]|v?cvt.*")
 _FLOAT_DIVIDE = re.compile(r"v?(div|sqrt)[sp][sdh]|fi?div.*|f(sqrt|sin|cos|sincos|ptan|patan|yl2x.*|2xm1|prem1?)")
+_TRANSCENDENTAL = re.compile(r"f(sin|cos|sincos|ptan|patan|yl2x.*|2xm1)")
+_SERIALIZING = re.compile(r"[lm]fence|serialize|cpuid|rdtscp?")
 
 # An instruction with one of these flows is of the kind "control", and has these traits.
 _TRAITS_OF_FLOW = {
@@ -84,6 +86,12 @@ def _traits_of_mnemonic(name: str, kind: str) -> int:
         traits |= TRAIT["asks_cpu"]
     if _FLOAT_DIVIDE.fullmatch(name):
         traits |= TRAIT["float_divide"]
+    if _TRANSCENDENTAL.fullmatch(name):
+        traits |= TRAIT["transcendental"]
+    if _SERIALIZING.fullmatch(name):
+        traits |= TRAIT["serializing"]
+    if name == "pause":
+        traits |= TRAIT["pause"]
     if kind == "float" and name.startswith("f"):
         traits |= TRAIT["x87"]
     if kind == "vector" and _VECTOR_FLOAT.fullmatch(name):

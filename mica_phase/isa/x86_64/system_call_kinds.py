@@ -6,6 +6,7 @@ pintool/core/system_call.h lists the kinds. A call that is not named here is of 
 SYSTEM_CALL_KINDS = {
     "clock": {"gettimeofday": 96, "time": 201, "getcpu": 309},
     "clock_by_id": {"clock_gettime": 228, "clock_getres": 229},
+    "cpu_time": {"getrusage": 98, "times": 100},
     "no_return": {"rt_sigreturn": 15, "exit": 60, "exit_group": 231},
     # These two kinds take a descriptor first, and return a number of bytes.
     "read": {"read": 0, "pread": 17, "readv": 19, "recvfrom": 45, "recvmsg": 47, "splice": 275, "tee": 276}

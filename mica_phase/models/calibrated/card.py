@@ -64,6 +64,7 @@ class Card(msgspec.Struct, kw_only=True):
     traces: bool | None = None  # whether all profiles were of traces
     probes: dict[str, Positive] = {}  # bytes per second on some scored workloads; see scored/probes.py
     has_clock: bool = True  # if not, the model gives IPC but no seconds
+    base_machine: str | None = None  # whose kept measurements were transferred; `families` has theirs too
     warnings: list[str]
 
     @property

@@ -47,7 +47,7 @@ def assess_corrections(
     tests = {}
     for machine in sorted(machines):
         twins = _twins_on(machine, measured)
-        shared = measured.dataset.select(twins.values())
+        shared = replace(measured.dataset.select(twins.values()), base=None)
         if len(shared.families) < LEAST_FAMILIES:
             continue
         runs_there = cross_validate(kind, shared, folds, prefixed(progress, f"correction from {machine}, "))

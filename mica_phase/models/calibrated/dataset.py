@@ -4,7 +4,7 @@ A *segment* is a stretch that was timed: one interval, or several in a row. Its 
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -115,6 +115,7 @@ class Dataset:
     feature_names: tuple[str, ...]
     examples: tuple[Example, ...]
     includes_kernel: bool = True  # the labels are of all the CPU time
+    base: "Dataset | None" = None  # training runs of another machine, which transfer.py carries over to this one
 
     def select(self, examples: Iterable[Example]) -> "Dataset":
         return replace(self, examples=tuple(examples))
@@ -125,7 +126,11 @@ class Dataset:
     def with_features(self, names: tuple[str, ...]) -> "Dataset":
         columns = [self.feature_names.index(name) for name in names]
         examples = tuple(replace(example, features=example.features[:, columns]) for example in self.examples)
-        return replace(self, feature_names=names, examples=examples)
+        return replace(self, feature_names=names, examples=examples, base=self.base and self.base.with_features(names))
+
+    def without_families(self, families: Collection[str]) -> "Dataset":
+        kept = self.select(example for example in self.examples if example.family not in families)
+        return replace(kept, base=self.base and self.base.without_families(families))
 
     def without_kernel_events(self) -> "Dataset":
         return self.select(replace(example, kernel_events=None) for example in self.examples)
@@ -140,7 +145,8 @@ class Dataset:
 
     @cached_property
     def of_user_time(self) -> "Dataset":
-        return replace(self, examples=tuple(example.of_user_time for example in self.examples), includes_kernel=False)
+        examples = tuple(example.of_user_time for example in self.examples)
+        return replace(self, examples=examples, includes_kernel=False, base=self.base and self.base.of_user_time)
 
     @cached_property
     def families(self) -> list[str]:
@@ -150,9 +156,8 @@ class Dataset:
     def folds(self, most: int) -> Iterator[tuple["Dataset", "Dataset"]]:
         """Yields pairs of training and test data that share no family."""
         for fold in family_folds([example.family for example in self.examples], most, tested=self.families):
-            train = self.select(self.examples[row] for row in fold.train)
             test = self.select(self.examples[row] for row in fold.test)
-            yield train, test
+            yield self.without_families({example.family for example in test.examples}), test
 
     @cached_property
     def segment_weights(self) -> Floats:

@@ -13,14 +13,16 @@ from mica_phase.suite import suite_folder
 from mica_phase.system.host import default_machine_name
 
 from ..common.ranges import bounds
+from .base_machine import with_base
 from .dataset import REAL, SET_ASIDE, SYNTHETIC, Dataset, Example
 from .importance import importances
 from .kept_dataset import load_kept
 from .kept_runs import kept_paths
 from .kinds import BASELINES, DEFAULT_MODEL, MODELS
 from .loading import MeasuredRuns, load_measured
-from .time_model import TimeModel
+from .time_model import TimeModel, training_runs
 from .training import check_kind
+from .training_phases import FamiliarPhases
 from .validation import (
     LEAST_FAMILIES,
     PredictedRun,
@@ -31,7 +33,7 @@ from .validation import (
     range_factor_for,
 )
 
-_FOLDS_OF_KEPT_RUNS = 10  # they have over a hundred families
+_FOLDS_WITH_KEPT_RUNS = 10  # they have over a hundred families
 _MOST_STEPS = 200  # of a program's IPC over time
 
 
@@ -49,7 +51,7 @@ def evaluate(
     ----------
     profiles : iterable of path or Profile, optional
         Measured programs of at least three families. By default, those that `calibrate` made, or failing that the
-        measurements that ship with the machine's model, whose families are left out in ten folds.
+        measurements that ship with the machine's model. The families of either are left out in ten folds.
     machine : str, optional
         Whose measurements to predict. By default the only one that the profiles have, or without profiles, this one.
     models : iterable of str, optional
@@ -75,7 +77,9 @@ def evaluate(
     else:
         measured = load_measured(profiles, machine, families)
     data = measured.dataset
-    folds = len(data.families) if measured.profiles else _FOLDS_OF_KEPT_RUNS
+    folds = len(data.families)
+    if data.base or not measured.profiles:
+        folds = min(folds, _FOLDS_WITH_KEPT_RUNS)
     if len(data.families) < LEAST_FAMILIES:
         raise MicaPhaseError(
             f"evaluation needs at least three families of programs, and these profiles have only "
@@ -87,13 +91,16 @@ def evaluate(
     programs = {example: _program_entry(example) for example in judged}
     kinds = {name: MODELS[name] for name in names} | dict(BASELINES)
     shown = DEFAULT_MODEL if DEFAULT_MODEL in kinds else next(iter(kinds))
+    training = data.with_role(REAL, SYNTHETIC)
+    has_set_aside = bool(data.with_role(SET_ASIDE).examples)
+    familiar = FamiliarPhases.of(training_runs(training)) if has_set_aside else None
     errors = {}
     for name, kind in kinds.items():
         validation = cross_validate(kind, data, folds, prefixed(progress, f"evaluating {name}: "))
         set_aside = []
-        if name == shown or data.with_role(SET_ASIDE).examples:  # nothing else needs a fit to all the data
-            time = TimeModel.fit(kind, data.with_role(REAL, SYNTHETIC))
-            set_aside = predict_set_aside(time, data)
+        if name == shown or has_set_aside:  # nothing else needs a fit to all the data
+            time = TimeModel.fit(kind, training)
+            set_aside = predict_set_aside(time, data, None if kind.IS_NAIVE else familiar)
         errors[name] = {**model_errors(validation, set_aside), "baseline": name in BASELINES}
         for run in (*validation, *set_aside):
             programs[run.example]["seconds"] = run.measured_seconds
@@ -127,7 +134,7 @@ def _suite_runs(machine: str, families: Mapping[str, str] | None) -> MeasuredRun
             f"there are no measurements from {machine} here; name measured profiles, "
             f"or run `mica-phase calibrate --machine {machine}`"
         )
-    return load_measured(measured, machine, families)
+    return with_base(load_measured(measured, machine, families))
 
 
 def _importances(time: TimeModel, data: Dataset) -> dict[str, float]:

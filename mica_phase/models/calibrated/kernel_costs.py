@@ -33,8 +33,8 @@ class KernelCosts:
     costs: Floats  # in seconds, for each of EVENTS
 
     @classmethod
-    def fit(cls, data: Dataset) -> Self:
-        """Fits the runs' system times. A cost that they say little about stays in proportion to the others."""
+    def fit(cls, data: Dataset, start: Floats = PLAUSIBLE_KERNEL_SECONDS) -> Self:
+        """Fits the runs' system times. A cost that they say little about keeps its proportion in `start`."""
         from scipy.optimize import least_squares  # slow to import, and predicting does not need it
 
         events = np.array([np.asarray(example.kernel_events).sum(axis=0) for example in data.examples])
@@ -43,9 +43,7 @@ class KernelCosts:
         tick_errors = _TICK_ERROR * whole / _SYSTEM_ERROR
 
         def costs_of(parameters: Floats) -> Floats:
-            costs: Floats = PLAUSIBLE_KERNEL_SECONDS * np.exp(
-                _LEVEL_DEVIATION * parameters[0] + _COST_DEVIATION * parameters[1:]
-            )
+            costs: Floats = start * np.exp(_LEVEL_DEVIATION * parameters[0] + _COST_DEVIATION * parameters[1:])
             return costs
 
         def residuals(parameters: Floats) -> Floats:

@@ -31,6 +31,7 @@ class MeasuredRuns:
     inputs: ModelInputs  # of a model that is fitted to them
     has_clock: bool  # if not, the dataset's seconds are billions of cycles
     warnings: list[str]
+    base_machine: str | None = None  # the name of the dataset's base
 
 
 def load_measured(paths: Profiles, machine: str | None, families: Mapping[str, str] | None = None) -> MeasuredRuns:

@@ -23,7 +23,7 @@ from .kinds.constant import ConstantIpc
 from .kinds.linear import CpiStack
 from .loading import MeasuredRuns, load_measured
 from .model_file import MachineModel, write_model
-from .time_model import TimeModel
+from .time_model import TimeModel, training_runs
 from .training_phases import FamiliarPhases
 from .validation import LEAST_FAMILIES, cross_validate, label_quality, model_errors, predict_set_aside, range_model
 
@@ -67,25 +67,21 @@ def train(
     Machine
         The new model's file, errors and warnings.
     """
-    return train_with_probes(
-        profiles, machine, probes={}, model=model, families=families, output=output, force=force, progress=progress
-    )
+    check_kind(model)
+    measured = load_measured(profiles, machine, families)
+    return train_measured(measured, probes={}, model=model, output=output, force=force, progress=progress)
 
 
-def train_with_probes(
-    profiles: Iterable[StrPath | Profile],
-    machine: str | None,
+def train_measured(
+    measured: MeasuredRuns,
     probes: Mapping[str, float],
     *,
     model: str = DEFAULT_MODEL,
-    families: Mapping[str, str] | None = None,
     output: StrPath | None = None,
     force: bool = False,
     progress: Progress = silent,
 ) -> Machine:
     """As `train`. `probes` are the machine's rates on a few scored workloads, which compare it with scored machines."""
-    check_kind(model)
-    measured = load_measured(profiles, machine, families)
     path = model_destination(measured.machine, output, force)
     write_model(fit_machine(measured, model, probes, prefixed(progress, "training: ")), path)
     return describe_machine(measured.machine, path)
@@ -129,6 +125,8 @@ def _fit(measured: MeasuredRuns, kind: str, probes: Mapping[str, float], progres
         raise MicaPhaseError("these profiles are all kernels or set aside for testing; add real programs")
     time = TimeModel.fit(MODELS[kind], training)
     baseline = ConstantIpc.fit(training)
+    modelled = training_runs(training)
+    familiar = FamiliarPhases.of(modelled)
 
     errors: dict[str, ModelErrors] = {}
     corrections: dict[str, CorrectionTest] = {}
@@ -139,8 +137,10 @@ def _fit(measured: MeasuredRuns, kind: str, probes: Mapping[str, float], progres
         errors["constant"] = model_errors(
             baseline_validation, predict_set_aside(TimeModel.fit(ConstantIpc, training), data)
         )
-        errors[kind] = model_errors(validation, predict_set_aside(time, data))
-        ranges = range_model(validation)
+        errors[kind] = model_errors(validation, predict_set_aside(time, data, familiar))
+        # A few small programs are easier to predict than the applications that the base has.
+        least_ranges = range_model(cross_validate(CpiStack, data.base, _FOLDS)) if data.base else None
+        ranges = range_model(validation, least_ranges)
         corrections = assess_corrections(measured, MODELS[kind], validation, folds=_FOLDS, progress=progress)
 
     labels = label_quality(training.with_role(REAL).examples)
@@ -152,7 +152,7 @@ def _fit(measured: MeasuredRuns, kind: str, probes: Mapping[str, float], progres
         source=training.examples[0].measurement.source,
         programs=len(training.examples),
         instructions=int(sum(example.instructions.sum() for example in training.examples)),
-        families=list(training.families),
+        families=list(modelled.families),
         set_aside=sorted({example.family for example in data.with_role(SET_ASIDE).examples}),
         folds=min(_FOLDS, len(training.families)),
         errors=errors,
@@ -161,6 +161,7 @@ def _fit(measured: MeasuredRuns, kind: str, probes: Mapping[str, float], progres
         traces=measured.inputs.of_traces,
         probes=dict(probes),
         has_clock=measured.has_clock,
+        base_machine=measured.base_machine,
         warnings=[*measured.warnings, *_data_warnings(len(training.families), labels)],
     )
     return MachineModel(
@@ -168,10 +169,10 @@ def _fit(measured: MeasuredRuns, kind: str, probes: Mapping[str, float], progres
         inputs=measured.inputs,
         kind=kind,
         time=time,
-        stack=CpiStack.fit(training.of_user_time if time.kernel else training),
+        stack=CpiStack.fit(modelled),
         baseline=baseline,
         baseline_cycles_per_second=training.cycles_per_second,
-        familiar=FamiliarPhases.of(training),
+        familiar=familiar,
         ranges=ranges,
     )
 
@@ -183,7 +184,7 @@ def _data_warnings(families: int, labels: LabelQuality) -> Iterator[str]:
             "add unlike programs, or tell families apart with --family"
         )
     elif families < _ENOUGH_FAMILIES:
-        yield f"the model has seen only {families} families of programs; `mica-phase calibrate` makes a better one"
+        yield f"only {families} families of programs were measured; `mica-phase calibrate` makes a better model"
     noise = labels["label_noise"]
     if noise and noise > _NOISY_LABELS:
         yield (

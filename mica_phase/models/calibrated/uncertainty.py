@@ -53,6 +53,13 @@ class RangeModel:
         half_width = conformal_half_width(log_errors / _relative_widths(table, weights))
         return cls(math.exp(half_width), dict(zip(RISKS, (half_width * weights).tolist(), strict=True)))
 
+    def widened_to(self, log_errors: Floats, risks: Sequence[Mapping[str, float]], families: int) -> Self:
+        """Returns ranges of the same shape that also hold these errors, of another machine. They are never narrower."""
+        half_widths = np.log([self.factor(of_run) for of_run in risks])
+        needed = self.fit(log_errors / half_widths, [{} for _ in risks], families)
+        scale = max(math.log(needed.least_factor), 1)
+        return type(self)(self.least_factor**scale, {name: scale * term for name, term in self.terms.items()})
+
     def factor(self, risks: Mapping[str, float], unfamiliar_share: float = 0) -> float:
         """Returns the factor within which the truth lies of a prediction, nine times in ten."""
         of_risks = (term * risks.get(name, 0.0) for name, term in self.terms.items())

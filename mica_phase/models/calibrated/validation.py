@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 import numpy as np
@@ -14,6 +14,7 @@ from .card import Errors, LabelQuality, ModelErrors
 from .dataset import REAL, SET_ASIDE, SYNTHETIC, Dataset, Example, counts_kernel_cycles
 from .kinds.base import Model
 from .time_model import TimeModel
+from .training_phases import FamiliarPhases
 from .uncertainty import RangeModel, risks_of
 
 LEAST_FAMILIES = 3  # one to test on, and two whose errors give its range
@@ -30,6 +31,7 @@ class PredictedRun:
     cpi: Floats = field(default_factory=lambda: np.zeros(0), compare=False)  # as predicted for each interval
     system_seconds: float = 0  # as predicted, where the kernel is modelled apart
     risks: Mapping[str, float] = field(default_factory=dict, compare=False)
+    unfamiliar_share: float = 0  # of the cycles; it is found only for runs that are set aside
 
     @property
     def log_error(self) -> float:
@@ -76,23 +78,31 @@ def cross_validate(kind: type[Model], data: Dataset, folds: int, progress: Progr
     return runs
 
 
-def predict_set_aside(time: TimeModel, data: Dataset) -> list[PredictedRun]:
-    """Predicts the programs that are set aside. `time` was fitted to everything else in `data`."""
-    return [predict_run(time, data.feature_names, example) for example in data.with_role(SET_ASIDE).examples]
+def predict_set_aside(time: TimeModel, data: Dataset, familiar: FamiliarPhases | None = None) -> list[PredictedRun]:
+    """Predicts the programs that are set aside. `time` and `familiar` were fitted to everything else in `data`."""
+    runs = []
+    for example in data.with_role(SET_ASIDE).examples:
+        run = predict_run(time, data.feature_names, example)
+        if familiar:
+            cycles = time.model.predict(example.features, example.instructions) * example.instructions
+            run = replace(run, unfamiliar_share=familiar.unfamiliar_share(example.features, cycles))
+        runs.append(run)
+    return runs
 
 
-def range_model(runs: Sequence[PredictedRun]) -> RangeModel | None:
+def range_model(runs: Sequence[PredictedRun], least: RangeModel | None = None) -> RangeModel | None:
     """Returns the ranges that these runs' errors call for, or None with too few families."""
     families = len({run.example.family for run in runs})
     if families < LEAST_FAMILIES - 1:
         return None
-    return RangeModel.fit(np.array([run.log_error for run in runs]), [run.risks for run in runs], families)
+    fit = least.widened_to if least else RangeModel.fit
+    return fit(np.array([run.log_error for run in runs]), [run.risks for run in runs], families)
 
 
 def range_factor_for(run: PredictedRun, validation: Sequence[PredictedRun]) -> float | None:
     """Returns the run's range factor, made without the errors of its family."""
     ranges = range_model([other for other in validation if other.example.family != run.example.family])
-    return ranges.factor(run.risks) if ranges else None
+    return ranges.factor(run.risks, run.unfamiliar_share) if ranges else None
 
 
 def summarise(runs: Sequence[PredictedRun], validation: Sequence[PredictedRun]) -> Errors:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from mica_phase.schema.records import (
     BRANCHES,
     CORE,
+    LAST_PLACE,
     SYSTEM,
     USUAL_COST,
     Analysis,
@@ -57,6 +58,9 @@ TRAITS = {
     "vector_float": "floating-point arithmetic on vectors",
     "x87": "x87 operations, which `long double` is computed with",
     "avx512": "AVX-512 instructions, which many x86-64 CPUs lack",
+    "serializing": "`mfence`, `lfence`, `serialize`, `cpuid` and reads of the time stamp, which hold up other work",
+    "pause": "`pause`, the hint in loops that spin",
+    "transcendental": "x87 sines, logarithms and the like",
 }
 
 # A trace tells what an instruction accesses and whether it is a conditional branch, but not its opcode.
@@ -133,6 +137,9 @@ def _features() -> Iterator[Feature]:
     yield _mix_feature("syscall", SYSTEM)
     for what in ("integer", "stack", "move", "register_move"):
         yield _mix_feature(what)
+    for what, cycles in (("serializing", 40), ("pause", 60), ("transcendental", 80)):
+        feature = replace(_mix_feature(what, CORE), place=LAST_PLACE, in_all_releases=False)
+        yield replace(feature, plausible_cost=cycles, is_always_costly=True)
     # Only models of scores use this one: arm64 computes `long double` in software.
     yield Feature(
         name="mix_x87",

@@ -50,6 +50,7 @@ EVENTS = {
     "started_threads": Event("starts of threads, besides a process's first", 20_000),
     "started_processes": Event("starts of processes", 100_000),
     "started_programs": Event("starts of programs, by exec", 330_000),
+    "calls_cpu_time": Event("calls that read a CPU clock, such as `getrusage`", 500),
 }
 
 

@@ -58,10 +58,10 @@ REFERENCE_CORES = {
     "large_ordered": "as medium_ordered, but 6 wide and with a last cache of 32 MiB",
     "wide_ideal": "as ideal, but 6 wide",
     "wide_branches": "as branches, but 6 wide",
-    "wide_memory": "as memory, but 6 wide and with conflicts in the caches' sets",
-    "wide": "as medium, but 6 wide and with conflicts in the caches' sets",
+    "wide_memory": "as memory, but 6 wide and with the detailed model of memory",
+    "wide": "as medium, but 6 wide and with the detailed model of memory",
     "wide_streams": "as wide, but strided misses are not prefetched",
-    "wide_large": "as large, with conflicts in the caches' sets",
+    "wide_large": "as large, with the detailed model of memory",
     "wide_small_cache": "as wide, with a last cache of 2 MiB",
     "wide_small_window": "as wide, with a window of 64",
 }
@@ -118,6 +118,16 @@ def _columns(settings: ColumnSettings) -> Iterator[Column]:
             f"accesses that miss an 8-way cache of {size} blocks, although their reuse distance is less",
             needs_history=size >= BEYOND_WARM_UP,
         )
+    yield _rate("miss_tlb", "page_walks", "data accesses that miss a TLB of about 2048 pages", needs_history=True)
+    yield _rate("stall_string_blocks", "string_blocks", "blocks of string operations, besides each one's first")
+    yield Column(
+        name="stall_crowded_sets",
+        analysis=NAME,
+        numerator="sampled_crowded_cycles",
+        denominator="sampled_instructions",
+        unit="cycles per instruction",
+        meaning="the least time of the accesses that queue for crowded sets of the first cache",
+    )
     for event, meaning in SAMPLED_EVENTS.items():
         yield Column(
             name=f"stall_{event}",
@@ -187,6 +197,20 @@ def _regular_misses(distance: int) -> Feature:
     )
 
 
+def _bottleneck(what: str, column: str, cycles_each: float) -> Feature:
+    """Returns the feature of the cycles per instruction that some events take more than the wide core does in all."""
+    return Feature(
+        name=f"cpi_{what}_over_wide",
+        analyses=(NAME,),
+        inputs=(column, "cpi_wide"),
+        compute=lambda values: (cycles_each * values[column] - values["cpi_wide"]).clip(min=0),
+        cause=MEMORY,
+        plausible_cost=1,
+        is_always_costly=True,
+        place=_FEATURE_PLACE,
+    )
+
+
 def _features() -> Iterator[Feature]:
     yield _column_feature("cpi_ideal", CORE)
     yield _excess("branches", over="ideal", cause=BRANCHES)
@@ -227,16 +251,11 @@ def _later_features() -> Iterator[Feature]:
     yield _column_feature("stall_forwards", CORE)
     yield _column_feature("stall_failed_forwards", CORE, plausible_cost=10)
     yield _column_feature("stall_splits", CORE, plausible_cost=1)
+    yield _column_feature("miss_tlb", MEMORY, plausible_cost=4)
+    yield replace(_column_feature("stall_string_blocks", MEMORY, plausible_cost=1), is_always_costly=True)
     # The reference cores overlap any number of page walks. A real one has only a few walkers.
-    yield Feature(
-        name="cpi_page_walks_over_wide",
-        analyses=(NAME,),
-        inputs=("miss_page_ge_2048", "cpi_wide"),
-        compute=lambda values: (_CYCLES_BETWEEN_WALKS * values["miss_page_ge_2048"] - values["cpi_wide"]).clip(min=0),
-        cause=MEMORY,
-        plausible_cost=1,
-        place=_FEATURE_PLACE,
-    )
+    yield _bottleneck("page_walks", "miss_tlb", _CYCLES_BETWEEN_WALKS)
+    yield _bottleneck("crowded_sets", "stall_crowded_sets", 1)
 
 
 ANALYSIS = Analysis(

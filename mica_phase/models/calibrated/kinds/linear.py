@@ -54,34 +54,49 @@ class CpiStack(Model):
         def loss(penalty: float) -> float:
             total = 0.0
             for train, test in folds:
-                total += segment_loss(cls._fit_with(train, penalty).cpi(test.segment_features), test)
+                total += segment_loss(cls.fit_with(train, penalty).cpi(test.segment_features), test)
             return total
 
-        return cls._fit_with(data, min(_PENALTIES, key=loss))
+        return cls.fit_with(data, min(_PENALTIES, key=loss))
 
     def refit(self, data: Dataset) -> Self:
-        return self._fit_with(data, self.penalty)
+        return self.fit_with(data, self.penalty)
 
     @classmethod
-    def _fit_with(cls, data: Dataset, penalty: float) -> Self:
+    def fit_with(cls, data: Dataset, penalty: float) -> Self:
         """With few families, the costs stay near those of the reference core.
 
         A cost is measured in its feature's `plausible_cost`, which holds for a machine as fast as that core. Those of
-        the core itself and of page faults are drawn towards that, and all others towards 0.
+        the core itself, of page faults and of what that core does not see are drawn towards that, and all others to 0.
         """
         core = reference_core(data.feature_names)
         expected = (core.cpi, "new_pages_rate") if data.includes_kernel else (core.cpi,)
-        terms = [index for index, name in enumerate(data.feature_names) if cause_of(name)]
-        features = [FEATURES[data.feature_names[index]] for index in terms]
-        usual_cpi = ConstantIpc.fit(data).cpi
-        plausible_costs = np.array([USUAL_COST, *(feature.plausible_cost for feature in features)])
-        units = plausible_costs * usual_cpi / core.usual_cpi
-        prior = np.array([0.0, *(1.0 if feature.name in expected else 0.0 for feature in features)])
-        design = np.column_stack([np.ones(len(data.segment_cpi)), data.segment_features[:, terms]]) * units
-        solution = _solve(design, data, prior, penalty / max(len(data.families), 1), usual_cpi) * units
-        costs = np.zeros(len(data.feature_names))
-        costs[terms] = solution[1:]
-        return cls(data.feature_names, float(solution[0]), costs, penalty)
+        units = _plausible_costs(data.feature_names) * ConstantIpc.fit(data).cpi / core.usual_cpi
+        is_expected = [
+            name in expected or (name in FEATURES and FEATURES[name].is_always_costly) for name in data.feature_names
+        ]
+        return cls._fit_near(data, units * [False, *is_expected], units, penalty)
+
+    def adapted_to(self, data: Dataset, penalty: float) -> Self:
+        """Returns the stack of another machine. Its costs stay in proportion to these where `data` says little."""
+        log_ratios = np.log(data.segment_cpi / self.cpi(data.segment_features))
+        level = np.exp(log_ratios @ data.segment_weights)
+        prior = level * np.array([self.base, *self.costs])
+        return self._fit_near(data, prior, level * _plausible_costs(self.feature_names), penalty)
+
+    @classmethod
+    def _fit_near(cls, data: Dataset, prior: Floats, units: Floats, penalty: float) -> Self:
+        """`prior` and `units` have the base, and then each feature's cost. One whose unit is 0 costs nothing."""
+        terms = np.flatnonzero(units)
+        design = (_with_ones(data.segment_features) * units)[:, terms]
+        ridge = penalty / max(len(data.families), 1)
+        costs = np.zeros(len(units))
+        costs[terms] = _solve(design, data, prior[terms] / units[terms], ridge) * units[terms]
+        return cls(data.feature_names, float(costs[0]), costs[1:], penalty)
+
+    def log_slopes(self, features: Floats) -> Floats:
+        """Returns how much each row's log CPI grows when the base, or a cost, grows by its plausible value."""
+        return _with_ones(features) * _plausible_costs(self.feature_names) / self.cpi(features)[:, np.newaxis]
 
     def cpi(self, features: Floats) -> Floats:
         return np.maximum(self.base + features @ self.costs, LEAST_CPI)
@@ -126,7 +141,16 @@ class CpiStack(Model):
         return cls(feature_names, stored.base, costs, stored.penalty)
 
 
-def _solve(design: Floats, data: Dataset, prior: Floats, ridge: float, usual_cpi: float) -> Floats:
+def _plausible_costs(feature_names: Sequence[str]) -> Floats:
+    """Returns that of the base, and then each feature's. It is 0 for a feature that has no cause."""
+    return np.array([USUAL_COST, *(FEATURES[name].plausible_cost if cause_of(name) else 0 for name in feature_names)])
+
+
+def _with_ones(features: Floats) -> Floats:
+    return np.column_stack([np.ones(len(features)), features])
+
+
+def _solve(design: Floats, data: Dataset, prior: Floats, ridge: float) -> Floats:
     """Returns the non-negative x for which `design @ x` has the least log error against the segments' CPI.
 
     Each round of Gauss-Newton linearises the logarithm at the last prediction. `ridge` draws x towards `prior`.
@@ -134,6 +158,7 @@ def _solve(design: Floats, data: Dataset, prior: Floats, ridge: float, usual_cpi
     from scipy.optimize import nnls  # slow to import, and predicting does not need it
 
     measured = data.segment_cpi
+    usual_cpi = ConstantIpc.fit(data).cpi
     predicted = np.sqrt(measured * usual_cpi)  # a start that no single wild label can throw far off
     for round_number in range(_ROUNDS):
         errors = np.log(measured / predicted)

@@ -15,7 +15,9 @@ from .kinds.linear import CpiStack
 
 LEAST_SHARED_FAMILIES = 3  # so that each fold of a validation still has two
 
-_PENALTY = 0.03  # how hard both stacks are drawn towards that of all the base's runs
+# As CpiStack's. The second was chosen on a Zen 3 with and without the mitigation SSBD.
+_PENALTY_OF_BASE = 0.003
+_PENALTY = 0.01  # how hard the two stacks are drawn towards that of all the base's runs
 
 
 def shared_runs(data: Dataset, base: Dataset) -> tuple[Dataset, Dataset]:
@@ -36,7 +38,7 @@ def with_transferred_runs(data: Dataset) -> Dataset:
     """Returns the measured runs, and those of their base as they would be on the same machine."""
     if data.base is None:
         return data
-    start = CpiStack.fit_with(data.base, _PENALTY / 10)
+    start = CpiStack.fit_with(data.base, _PENALTY_OF_BASE)
     here, there = (start.adapted_to(runs, _PENALTY) for runs in shared_runs(data, data.base))
 
     def transferred(example: Example) -> Example:

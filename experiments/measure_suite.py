@@ -12,7 +12,6 @@ stores. That makes a second machine of this one, for transfer.py, and its measur
 import argparse
 import json
 import statistics
-import subprocess
 import sys
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -20,30 +19,28 @@ from pathlib import Path
 
 import numpy as np
 import unseen_programs
-from common import KEPT_FOLDER, VARIANTS_FOLDER, disable_store_bypass, usage_of
+from common import KEPT_FOLDER, VARIANTS_FOLDER, disable_store_bypass
 
 import mica_phase
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.models.calibrated.dataset import REAL, SET_ASIDE, SYNTHETIC
-from mica_phase.models.calibrated.kept_runs import SEALED, Circumstances, KeptRun, RunRecord, write_runs
+from mica_phase.models.calibrated.kept_runs import KEPT_ANALYSES, SEALED, Circumstances, KeptRun, RunRecord, write_runs
 from mica_phase.models.scored.probes import run_probes
-from mica_phase.suite import WORKLOADS, Invocation, Workload
+from mica_phase.suite import WORKLOADS, Workload
 from mica_phase.suite.applications import APPLICATIONS, APPLICATIONS_SET_ASIDE
 from mica_phase.system.host import default_machine_name, describe_host
 from mica_phase.system.installation import home_folder
-from mica_phase.timing.core_state import wait_until_uncrowded
 from mica_phase.timing.source_names import MARKERS
 from mica_phase.workflows.calibration import suite_task
 from mica_phase.workflows.campaigns.pools import local_pool
 from mica_phase.workflows.campaigns.stages import profile_all, time_all
 from mica_phase.workflows.campaigns.task import Effort, Task
+from mica_phase.workflows.plain_runs import run_plainly
 
-FOLDER = home_folder() / "measured"  # apart from the profiles of `calibrate`, which have all analyses
-ANALYSES = "itypes,memfootprint,stalls,kernel"  # the others double the time, and add little: see docs/models.md
+FOLDER = home_folder() / "measured"  # apart from the profiles of `calibrate`, which are made with Valgrind
 EFFORT = Effort(uncrowded_runs=3, most_passes=5, seconds=480, wait_seconds=0.3)
 PLAIN_RUNS = 6
 TIMEOUT_SECONDS = 600  # of one profile
-UNCROWDED = 1.3
 NOT_UNDER_DYNAMORIO = ("chez", "povray")  # one cannot read its boot file there, and the other never ends
 IMPOSSIBLE_IPC = 10
 MACHINE = default_machine_name() + ("-ssbd" if "--ssbd" in sys.argv else "")
@@ -59,8 +56,8 @@ def report(problems: dict[str, str]) -> None:
 
 
 def task_of(workload: Workload) -> Task:
-    task = suite_task(workload, "valgrind" if workload.name in NOT_UNDER_DYNAMORIO else "dynamorio")
-    return replace(task, folder=str(FOLDER), options=task.options | {"analyses": ANALYSES}, timeout=TIMEOUT_SECONDS)
+    task = suite_task(workload, "valgrind" if workload.name in NOT_UNDER_DYNAMORIO else "dynamorio", KEPT_ANALYSES)
+    return replace(task, folder=str(FOLDER), timeout=TIMEOUT_SECONDS)
 
 
 def role_of(workload: Workload) -> str:
@@ -92,20 +89,14 @@ def plain_runs(task: Task) -> list[list[float]]:
     return list(json.loads(plain_path(task).read_text())) if plain_path(task).exists() else []
 
 
-def run_plainly(tasks: list[Task]) -> None:
+def add_plain_runs(tasks: list[Task]) -> None:
     """In passes, since noise comes in spells."""
     for number in range(1, PLAIN_RUNS + 1):
         for task in tasks:
             if task.load or len(plain_runs(task)) >= number:
                 continue
             show(f"plain run {number} of {PLAIN_RUNS}: {task.name}")
-            if task.prepare:
-                subprocess.run(task.prepare, shell=True, cwd=task.cwd, env=task.env, check=True)
-            wait_until_uncrowded(UNCROWDED, EFFORT.wait_seconds)
-            usage = usage_of(
-                Invocation(task.command, Path(task.cwd), task.env, Path(task.stdin) if task.stdin else None)
-            )
-            plain_path(task).write_text(json.dumps([*plain_runs(task), [usage.ru_utime, usage.ru_stime]]))
+            plain_path(task).write_text(json.dumps([*plain_runs(task), run_plainly(task)]))
 
 
 def kept_run(workload: Workload, task: Task, clock_hz: float) -> KeptRun:
@@ -187,7 +178,7 @@ def main() -> None:
     if options.only in (None, "label"):
         label(tasks)
     if options.only in (None, "plain"):
-        run_plainly(tasks)
+        add_plain_runs(tasks)
     if options.only in (None, "keep") and not options.names:  # a file with a few runs would replace that of all
         keep(workloads, tasks, VARIANTS_FOLDER if options.ssbd else KEPT_FOLDER)
 

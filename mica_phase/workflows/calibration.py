@@ -13,10 +13,12 @@ from mica_phase.models.calibrated import dataset
 from mica_phase.models.calibrated.base_machine import most_informative, with_base
 from mica_phase.models.calibrated.catalogue import Machine
 from mica_phase.models.calibrated.kept_dataset import load_kept
-from mica_phase.models.calibrated.kept_runs import kept_paths
+from mica_phase.models.calibrated.kept_runs import KEPT_ANALYSES, kept_paths
 from mica_phase.models.calibrated.loading import LEAST_PROGRAMS, load_measured
 from mica_phase.models.calibrated.training import model_destination, train_measured
 from mica_phase.models.scored.probes import run_probes
+from mica_phase.schema.analyses import REGISTRY
+from mica_phase.schema.columns import columns_for
 from mica_phase.store.profile import Profile
 from mica_phase.store.run_facts import SuiteEntry
 from mica_phase.suite import SET_ASIDE, WORKLOADS, Workload, suite_folder
@@ -24,13 +26,16 @@ from mica_phase.suite import SET_ASIDE, WORKLOADS, Workload, suite_folder
 from .campaigns.pools import local_pool
 from .campaigns.stages import profile_all, time_all
 from .campaigns.task import Effort, Task
+from .plain_runs import run_in_passes, scaled_to_best
 
 # How hard the timing tries. The seconds are for making inputs and profiling too.
-_USUAL = Effort(uncrowded_runs=4, most_passes=14, seconds=11 * 60, wait_seconds=0.5)
-_QUICK = Effort(uncrowded_runs=2, most_passes=8, seconds=2.2 * 60, wait_seconds=0.3)
+_USUAL = Effort(uncrowded_runs=4, most_passes=14, seconds=9 * 60, wait_seconds=0.5)
+_QUICK = Effort(uncrowded_runs=2, most_passes=8, seconds=1.8 * 60, wait_seconds=0.3)
 _FULL = Effort(uncrowded_runs=4, most_passes=14, seconds=20 * 60, wait_seconds=0.5)
 
+_PLAIN_RUNS = 6  # as for the kept measurements, since the best of more runs is faster
 _USUAL_PROGRAMS = 30  # real ones, each of another family
+_NEVER_CHOSEN = {"phmmer"}  # it flushes denormal numbers, which Valgrind does not, so its profile gets a warning
 
 # An error quotes at most so many of the reasons why workloads were skipped.
 _MOST_REASONS = 3
@@ -59,7 +64,7 @@ def calibrate(
     quick : bool, default False
         Use a small part of the suite. That takes a few minutes, and gives a rougher model.
     full : bool, default False
-        Use the whole suite, and test the model on families that are set aside.
+        Profile the whole suite with all analyses, and test the model on families that are set aside.
     source : {"auto", "counters", "markers"}
         How the native runs are timed, as for `measure`.
     engine : str, default "valgrind"
@@ -91,8 +96,9 @@ def calibrate(
     second_step = prefixed(progress, "step 2 of 3, ")
     third_step = prefixed(progress, "step 3 of 3, ")
 
-    tasks, problems = _make_tasks(workloads, engine, first_step)
-    earlier_profiles = {task.name: task.finished_profile() for task in tasks}
+    analyses = tuple(REGISTRY) if full else KEPT_ANALYSES
+    tasks, problems = _make_tasks(workloads, engine, analyses, first_step)
+    earlier_profiles = {task.name: _reusable_profile(task, analyses) for task in tasks}
     since = _oldest_reusable_time(destination, force)
     with local_pool() as pool:
         unprofiled = [task for task in tasks if not earlier_profiles[task.name]]
@@ -104,15 +110,16 @@ def calibrate(
         problems |= time_all(pool, untimed, machine=machine, source=source, effort=effort, progress=second_step)
 
     warnings = _skipped_workloads(workloads, problems)
-    paths = [task.path for task in tasks if task.name not in problems]
-    if len(paths) < LEAST_PROGRAMS:
+    timed = [task for task in tasks if task.name not in problems]
+    if len(timed) < LEAST_PROGRAMS:
         reasons = "; ".join(warnings[:_MOST_REASONS])
         raise MicaPhaseError(f"fewer than three programs of the suite could be measured: {reasons}")
+    plain_runs = run_in_passes(timed, _PLAIN_RUNS, second_step)
     second_step("timing a few of the published benchmarks")
     probes = run_probes()
 
-    measured = with_base(load_measured(paths, machine))
-    result = train_measured(measured, probes, output=output, force=force, progress=third_step)
+    measured = scaled_to_best(load_measured([task.path for task in timed], machine), plain_runs)
+    result = train_measured(with_base(measured), probes, output=output, force=force, progress=third_step)
     return replace(result, warnings=(*warnings, *result.warnings))
 
 
@@ -129,11 +136,13 @@ def _informative(workloads: Sequence[Workload]) -> list[Workload]:
     """Returns the kernels, and the real programs that say most about a machine."""
     kept = load_kept(next(iter(kept_paths().values()))).dataset.of_user_time  # all machines' have the same features
     candidates = {workload.name for workload in workloads if _role(workload) == dataset.REAL}
-    chosen = most_informative(kept, candidates, _USUAL_PROGRAMS)
+    chosen = most_informative(kept, candidates - _NEVER_CHOSEN, _USUAL_PROGRAMS)
     return [workload for workload in workloads if workload.name in chosen or _role(workload) == dataset.SYNTHETIC]
 
 
-def _make_tasks(workloads: Sequence[Workload], engine: str, progress: Progress) -> tuple[list[Task], dict[str, str]]:
+def _make_tasks(
+    workloads: Sequence[Workload], engine: str, analyses: Sequence[str], progress: Progress
+) -> tuple[list[Task], dict[str, str]]:
     """Returns the tasks of the installed workloads, and by name the problems of those whose inputs were not made."""
     tasks = []
     problems = {}
@@ -142,13 +151,13 @@ def _make_tasks(workloads: Sequence[Workload], engine: str, progress: Progress) 
             continue
         progress(f"making the input of {workload.name}")
         try:
-            tasks.append(suite_task(workload, engine))
+            tasks.append(suite_task(workload, engine, analyses))
         except MicaPhaseError as error:
             problems[workload.name] = str(error)
     return tasks, problems
 
 
-def suite_task(workload: Workload, engine: str) -> Task:
+def suite_task(workload: Workload, engine: str, analyses: Sequence[str]) -> Task:
     """Returns how to profile and measure a workload of the suite, after making its inputs."""
     invocation = workload.prepare(suite_folder() / "inputs")
     entry = SuiteEntry(family=workload.family, role=_role(workload))
@@ -160,7 +169,7 @@ def suite_task(workload: Workload, engine: str) -> Task:
         env=invocation.env,
         stdin=str(invocation.stdin) if invocation.stdin else None,
         suite=entry,
-        options={"engine": engine, **invocation.options},
+        options={"engine": engine, "analyses": ",".join(analyses), **invocation.options},
         prepare=invocation.reset,
     )
 
@@ -172,6 +181,15 @@ def _role(workload: Workload) -> str:
     if workload.family in SET_ASIDE:
         return dataset.SET_ASIDE
     return dataset.REAL
+
+
+def _reusable_profile(task: Task, analyses: Sequence[str]) -> Profile | None:
+    """One from a release that had fewer counts would take those from the whole model."""
+    profile = task.finished_profile()
+    if profile is None:
+        return None
+    wanted = columns_for(replace(profile.settings, analyses=tuple(analyses)))
+    return profile if all(profile.counts.keys() >= set(column.counts) for column in wanted) else None
 
 
 def _oldest_reusable_time(model: Path, force: bool) -> float:

@@ -96,6 +96,6 @@ def test_a_failed_build_says_why_and_leaves_nothing(tmp_path):
 def test_a_task_has_its_workloads_load_and_reset():
     server = ServerLoad("true", shell("wc {}", GREETING), units=7)
     workload = Family("cat", "coreutils").workload("cat", "cat", reset=shell("rm -f x"), server=server, is_long=True)
-    task = suite_task(workload, "valgrind")
+    task = suite_task(workload, "valgrind", ["itypes"])
     assert (task.prepare, task.options["sample"], task.load.units) == ("rm -f x", True, 7)
     assert subprocess.check_output(task.options["load"], shell=True, cwd=task.cwd).split()[2] == b"5"

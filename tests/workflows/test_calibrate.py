@@ -74,3 +74,11 @@ def test_programs_that_were_kept_get_that_machine_as_a_base(monkeypatch):
 def test_quick_and_full_exclude_each_other():
     with pytest.raises(mica_phase.MicaPhaseError, match="give one of them"):
         mica_phase.calibrate("here", quick=True, full=True)
+
+
+def test_a_profile_that_lacks_counts_is_not_reused():
+    task = calibration.suite_task(calibration.WORKLOADS[0], "valgrind", ["itypes"])
+    with calibration.local_pool() as pool:
+        assert not calibration.profile_all(pool, [task], lambda status: None)
+    assert calibration._reusable_profile(task, ["itypes"])
+    assert not calibration._reusable_profile(task, ["itypes", "stalls"])

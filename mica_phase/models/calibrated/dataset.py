@@ -80,10 +80,14 @@ class Example:
         return float(cycles / np.nansum(self.measurement.interval_seconds))
 
     @cached_property
-    def whole_seconds(self) -> float:
-        """The run's CPU time. If that was not measured, the intervals without a label are taken to be like the rest."""
+    def labels_seconds(self) -> float:
+        """The run's CPU time by its labels, if the intervals without one are like the rest."""
         labelled_share = self.segment_instructions.sum() / self.instructions.sum()
-        return self.measurement.seconds or float(np.nansum(self.measurement.interval_seconds) / labelled_share)
+        return float(np.nansum(self.measurement.interval_seconds) / labelled_share)
+
+    @property
+    def whole_seconds(self) -> float:
+        return self.measurement.seconds or self.labels_seconds
 
     @cached_property
     def of_user_time(self) -> "Example":

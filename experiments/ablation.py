@@ -16,6 +16,7 @@ from common import KEPT_FOLDER, print_table
 
 from mica_phase.models.calibrated.dataset import REAL, SYNTHETIC, Dataset, Example
 from mica_phase.models.calibrated.kept_dataset import load_kept
+from mica_phase.models.calibrated.kept_runs import KEPT_ANALYSES
 from mica_phase.models.calibrated.kinds import DEFAULT_MODEL, MODELS
 from mica_phase.models.calibrated.kinds.base import Model
 from mica_phase.models.calibrated.kinds.constant import ConstantIpc
@@ -27,7 +28,6 @@ from mica_phase.suite import suite_folder
 from mica_phase.system.host import default_machine_name
 
 FOLDS = 10
-KEPT_ANALYSES = {"itypes", "memfootprint", "stalls", "kernel"}
 Variant = tuple[str, type[Model], Dataset, int]  # the last is how many intervals are merged into one
 
 
@@ -59,10 +59,10 @@ def variants(data: Dataset) -> Iterator[Variant]:
     present = {analysis for name in data.feature_names for analysis in FEATURES[name].analyses}
     for analysis in filter(present.__contains__, ANALYSES):
         yield f"without `{analysis}`", default, with_analyses(data, present - {analysis}), 1
-    if present > KEPT_ANALYSES:
-        yield "only the analyses of the kept measurements", default, with_analyses(data, KEPT_ANALYSES), 1
+    if present > set(KEPT_ANALYSES):
+        yield "only the analyses of the kept measurements", default, with_analyses(data, set(KEPT_ANALYSES)), 1
     basic = tuple(name for name in data.feature_names if FEATURES[name].in_all_releases or name == "code_refills")
-    yield "without conflicts, forwarding and the wide cores", default, data.with_features(basic), 1
+    yield "only features that the first release has, and `kernel`", default, data.with_features(basic), 1
     yield "without the kernels", default, data.with_role(REAL), 1
     for name, factor in (("intervals of 100M", 10), ("whole-program vectors", 10**9)):
         yield name, default, data, factor

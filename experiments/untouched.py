@@ -1,7 +1,7 @@
 """The error of a shipped model, and how often its range holds, on programs that had no part in it.
 
 untouched.py MACHINE             the unseen programs
-untouched.py MACHINE --unseal    the 25 sealed families; after that, any change to the model needs a new draw
+untouched.py MACHINE --unseal    the sealed families; they have been scored, so a changed model needs a new draw
 """
 
 import math

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import mica_phase
 from mica_phase.models.calibrated.dataset import REAL, SET_ASIDE, SYNTHETIC
 from mica_phase.models.calibrated.kept_dataset import load_kept
 from mica_phase.models.calibrated.kept_runs import kept_paths, read_runs, write_runs
@@ -43,8 +44,8 @@ def test_a_refitted_model_predicts_unseen_families_far_better_than_the_baselines
         return summarise(cross_validate(kind, measured.dataset, 5), [])
 
     linear = errors(MODELS["linear"])
-    assert linear["run_error"] < 0.10
-    assert linear["interval_error"] < 0.14
+    assert linear["run_error"] < 0.085
+    assert linear["interval_error"] < 0.13
     assert linear["run_error"] < 0.6 * min(errors(kind)["run_error"] for kind in BASELINES.values())
 
 
@@ -60,3 +61,19 @@ def test_the_shipped_model_is_that_of_the_kept_runs(measured):
     stated = model.card.errors[model.kind]["set_aside"]
     for key in ("run_error", "interval_error"):
         assert found[key] == pytest.approx(stated[key], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("body", "cycles"),
+    [
+        ("pause", 65),
+        ("mfence", 60),
+        ("fld1; fsin; fstp st(0)", 60),
+        ("mov edx, ecx; lea rdi, [rip + buffer]; mov ecx, 4096; rep stosb; mov ecx, edx", 4096 / 32),
+    ],
+)
+def test_a_tight_loop_of_a_slow_instruction_gets_a_sane_time(run_profile, assemble, body, cycles):
+    """The cycles are about those of a Zen 3, which stores 32 bytes in each."""
+    profile = run_profile(assemble(f"mov ecx, 100000\n1: {body}\ndec ecx; jnz 1b"))
+    prediction = mica_phase.predict(profile, "amd-epyc-f25-m1")
+    assert cycles / 2 < profile.instructions / prediction.ipc / 100000 < 2 * cycles

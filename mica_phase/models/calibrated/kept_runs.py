@@ -16,7 +16,7 @@ from mica_phase.base.atomic import replacing
 from mica_phase.base.types import Floats, Integers
 from mica_phase.system.installation import built_folder
 
-SEALED = "sealed"  # a role: the run is kept for one last test, and until then nothing may look at its error
+SEALED = "sealed"  # a role: the run is kept for one last test, so nothing else loads it
 KEPT_ANALYSES = ("itypes", "memfootprint", "stalls", "kernel")  # the others double the time of profiling, for little
 
 _SIGNIFICANT_BITS = 7  # of a kept count, which is then within 0.8%; timings are several times as rough

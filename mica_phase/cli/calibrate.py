@@ -15,7 +15,7 @@ from .train import print_trained
 @click.command("calibrate")
 @machine_option
 @click.option("--quick", is_flag=True, help="A small part of the suite: a rougher model, in a few minutes.")
-@click.option("--full", is_flag=True, help="The whole suite, and not only its most informative workloads.")
+@click.option("--full", is_flag=True, help="The whole suite with all analyses, and not only a choice from it.")
 @source_option
 @click.option("--engine", type=click.Choice(list(ENGINES)), default=BUILT_IN_ENGINE, show_default=True)
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="Write the model here instead of among your models.")

@@ -35,11 +35,10 @@ from mica_phase.workflows.calibration import suite_task
 from mica_phase.workflows.campaigns.pools import local_pool
 from mica_phase.workflows.campaigns.stages import profile_all, time_all
 from mica_phase.workflows.campaigns.task import Effort, Task
-from mica_phase.workflows.plain_runs import run_plainly
+from mica_phase.workflows.plain_runs import PLAIN_RUNS, PlainRun, run_plainly, system_share
 
 FOLDER = home_folder() / "measured"  # apart from the profiles of `calibrate`, which are made with Valgrind
 EFFORT = Effort(uncrowded_runs=3, most_passes=5, seconds=480, wait_seconds=0.3)
-PLAIN_RUNS = 6
 TIMEOUT_SECONDS = 600  # of one profile
 NOT_UNDER_DYNAMORIO = ("chez", "povray")  # one cannot read its boot file there, and the other never ends
 IMPOSSIBLE_IPC = 10
@@ -84,9 +83,8 @@ def plain_path(task: Task) -> Path:
     return task.path.with_suffix(f".{MACHINE}.json")
 
 
-def plain_runs(task: Task) -> list[list[float]]:
-    """Returns the user and system seconds of each."""
-    return list(json.loads(plain_path(task).read_text())) if plain_path(task).exists() else []
+def plain_runs(task: Task) -> list[PlainRun]:
+    return [PlainRun(*run) for run in json.loads(plain_path(task).read_text())] if plain_path(task).exists() else []
 
 
 def add_plain_runs(tasks: list[Task]) -> None:
@@ -105,10 +103,10 @@ def kept_run(workload: Workload, task: Task, clock_hz: float) -> KeptRun:
     measurement = profiled.measurements.get(MACHINE)
     runs = plain_runs(task)
     if task.load and measurement and measurement.seconds:
-        runs = [[measurement.seconds - measurement.system_seconds, measurement.system_seconds]]
+        runs = [PlainRun(measurement.seconds - measurement.system_seconds, measurement.system_seconds)]
     if not runs:
         raise MicaPhaseError(f"{task.name} has not been timed")
-    seconds = [user + system for user, system in runs]
+    seconds = [run.seconds for run in runs]
     record = RunRecord(
         name=workload.name,
         family=workload.family,
@@ -118,7 +116,7 @@ def kept_run(workload: Workload, task: Task, clock_hz: float) -> KeptRun:
         is_sampled=bool(profiled.estimated.any()),
         is_server=bool(task.load),
         seconds=min(seconds),
-        system_share=sum(system for _, system in runs) / sum(seconds),
+        system_share=system_share(runs),
         plain_spread=statistics.median(seconds) / min(seconds) - 1,
         label_noise=measurement.noise if measurement else None,
         clock_hz=measurement.clock_hz if measurement else clock_hz,

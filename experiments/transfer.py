@@ -23,7 +23,7 @@ from mica_phase.models.calibrated.kinds.base import Model
 from mica_phase.models.calibrated.model_file import read_model
 from mica_phase.models.calibrated.time_model import TimeModel
 from mica_phase.models.calibrated.transfer import shared_runs
-from mica_phase.models.calibrated.validation import PredictedRun, predict_run, predict_set_aside
+from mica_phase.models.calibrated.validation import PredictedRun, predict_run, predict_set_aside, summarise
 from mica_phase.suite import SET_ASIDE, WORKLOADS
 from mica_phase.workflows.calibration import choose_workloads
 
@@ -55,8 +55,8 @@ def scaled_errors(runs: list[PredictedRun], measured: Dataset, base: Dataset) ->
 
 
 def cells(runs: list[PredictedRun]) -> list[str]:
-    errors = [run.run_error for run in runs]
-    return [f"{np.mean(errors):.1%}", f"{max(errors):.0%}", f"{np.mean([run.interval_error for run in runs]):.1%}"]
+    errors = summarise(runs, [])
+    return [f"{errors['run_error']:.1%}", f"{errors['worst_run_error']:.0%}", f"{errors['interval_error']:.1%}"]
 
 
 def random_names(like: Dataset) -> set[str]:
@@ -89,6 +89,12 @@ def compare_methods(target: Dataset, base: Dataset) -> None:
     print_table(("Model", "Run error", "Worst", "Interval error"), rows)
 
 
+def print_slowdowns(target: Dataset, base: Dataset) -> None:
+    seconds = {example.name: example.whole_seconds for example in base.examples}
+    ratios = [example.whole_seconds / seconds[example.name] for example in target.with_role(REAL).examples]
+    print(f"The target takes {min(ratios):.2f} to {max(ratios):.2f} times as long; median {np.median(ratios):.2f}")
+
+
 def compare_files(target: Dataset, paths: list[str]) -> None:
     full = TimeModel.fit(KIND, target.with_role(REAL, SYNTHETIC))
     rows = [("All runs of the target", *cells(predict_set_aside(full, target)))]
@@ -100,6 +106,7 @@ def compare_files(target: Dataset, paths: list[str]) -> None:
 
 if __name__ == "__main__":
     target_runs, base_runs = (load_kept(Path(path)).dataset for path in sys.argv[1:3])
+    print_slowdowns(target_runs, base_runs)
     if sys.argv[3:]:
         compare_files(target_runs, sys.argv[3:])
     else:

@@ -17,8 +17,8 @@ from mica_phase.models.calibrated.kept_runs import KEPT_ANALYSES, kept_paths
 from mica_phase.models.calibrated.loading import LEAST_PROGRAMS, load_measured
 from mica_phase.models.calibrated.training import model_destination, train_measured
 from mica_phase.models.scored.probes import run_probes
-from mica_phase.schema.analyses import REGISTRY
 from mica_phase.schema.columns import columns_for
+from mica_phase.schema.settings import ANALYSES
 from mica_phase.store.profile import Profile
 from mica_phase.store.run_facts import SuiteEntry
 from mica_phase.suite import SET_ASIDE, WORKLOADS, Workload, suite_folder
@@ -26,14 +26,13 @@ from mica_phase.suite import SET_ASIDE, WORKLOADS, Workload, suite_folder
 from .campaigns.pools import local_pool
 from .campaigns.stages import profile_all, time_all
 from .campaigns.task import Effort, Task
-from .plain_runs import run_in_passes, scaled_to_best
+from .plain_runs import PLAIN_RUNS, run_in_passes, scaled_to_best
 
 # How hard the timing tries. The seconds are for making inputs and profiling too.
 _USUAL = Effort(uncrowded_runs=4, most_passes=14, seconds=9 * 60, wait_seconds=0.5)
 _QUICK = Effort(uncrowded_runs=2, most_passes=8, seconds=1.8 * 60, wait_seconds=0.3)
 _FULL = Effort(uncrowded_runs=4, most_passes=14, seconds=20 * 60, wait_seconds=0.5)
 
-_PLAIN_RUNS = 6  # as for the kept measurements, since the best of more runs is faster
 _USUAL_PROGRAMS = 30  # real ones, each of another family
 _NEVER_CHOSEN = {"phmmer"}  # it flushes denormal numbers, which Valgrind does not, so its profile gets a warning
 
@@ -96,7 +95,7 @@ def calibrate(
     second_step = prefixed(progress, "step 2 of 3, ")
     third_step = prefixed(progress, "step 3 of 3, ")
 
-    analyses = tuple(REGISTRY) if full else KEPT_ANALYSES
+    analyses = ANALYSES if full else KEPT_ANALYSES
     tasks, problems = _make_tasks(workloads, engine, analyses, first_step)
     earlier_profiles = {task.name: _reusable_profile(task, analyses) for task in tasks}
     since = _oldest_reusable_time(destination, force)
@@ -114,7 +113,7 @@ def calibrate(
     if len(timed) < LEAST_PROGRAMS:
         reasons = "; ".join(warnings[:_MOST_REASONS])
         raise MicaPhaseError(f"fewer than three programs of the suite could be measured: {reasons}")
-    plain_runs = run_in_passes(timed, _PLAIN_RUNS, second_step)
+    plain_runs = run_in_passes(timed, PLAIN_RUNS, second_step)
     second_step("timing a few of the published benchmarks")
     probes = run_probes()
 

@@ -19,6 +19,8 @@ from mica_phase.timing.preparation import run_preparation
 
 from .campaigns.task import Task
 
+PLAIN_RUNS = 6  # the same on every machine, since the best of more runs is faster
+
 _UNCROWDED = 1.3
 _WAIT_SECONDS = 0.1  # for an uncrowded core; on a busy host, every run waits this long
 
@@ -26,6 +28,15 @@ _WAIT_SECONDS = 0.1  # for an uncrowded core; on a busy host, every run waits th
 class PlainRun(NamedTuple):
     user_seconds: float
     system_seconds: float
+
+    @property
+    def seconds(self) -> float:
+        return self.user_seconds + self.system_seconds
+
+
+def system_share(runs: Sequence[PlainRun]) -> float:
+    """The kernel tells user from system time only at its ticks, so one run says little."""
+    return sum(run.system_seconds for run in runs) / sum(run.seconds for run in runs)
 
 
 def run_plainly(task: Task) -> PlainRun:
@@ -62,15 +73,13 @@ def scaled_to_best(measured: MeasuredRuns, runs: Mapping[str, Sequence[PlainRun]
 
 
 def _scaled(example: Example, runs: Sequence[PlainRun]) -> Example:
-    seconds = [run.user_seconds + run.system_seconds for run in runs]
-    # The kernel tells user from system time only at its ticks, so one run says little.
-    system_share = sum(run.system_seconds for run in runs) / sum(seconds)
-    scale = min(seconds) / example.labels_seconds
+    best = min(run.seconds for run in runs)
+    scale = best / example.labels_seconds
     old = example.measurement
     new = replace(
         old,
-        seconds=min(seconds),
-        system_seconds=system_share * min(seconds),
+        seconds=best,
+        system_seconds=system_share(runs) * best,
         interval_seconds=old.interval_seconds * scale,
         interval_ipc=old.interval_ipc / scale if counts_kernel_cycles(old.source) else old.interval_ipc,
     )

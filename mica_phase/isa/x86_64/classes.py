@@ -25,8 +25,8 @@ _KIND_PATTERNS = {
     "vector": r"vzero.*|emms",
 }
 _VECTOR_FLOAT = re.compile(r"v?(add|sub|mul|div|sqrt|rsqrt|rcp|min|max|cmp|round|dp|hadd|hsub|fn?m).*p[sdh]|v?cvt.*")
-_FLOAT_DIVIDE = re.compile(r"v?(div|sqrt)[sp][sdh]|fi?div.*|f(sqrt|sin|cos|sincos|ptan|patan|yl2x.*|2xm1|prem1?)")
 _TRANSCENDENTAL = re.compile(r"f(sin|cos|sincos|ptan|patan|yl2x.*|2xm1)")
+_FLOAT_DIVIDE = re.compile(rf"v?(div|sqrt)[sp][sdh]|fi?div.*|f(sqrt|prem1?)|{_TRANSCENDENTAL.pattern}")
 _SERIALIZING = re.compile(r"[lm]fence|serialize|cpuid|rdtscp?")
 
 # An instruction with one of these flows is of the kind "control", and has these traits.

@@ -12,7 +12,8 @@ from .kept_dataset import load_kept
 from .kept_runs import kept_paths
 from .kinds.linear import CpiStack
 from .loading import MeasuredRuns
-from .transfer import LEAST_SHARED_FAMILIES, dissimilarity, shared_runs
+from .transfer import dissimilarity, shared_runs
+from .validation import LEAST_FAMILIES
 
 _PRIOR_INFORMATION = 0.03  # of each cost, where a run that it alone explains gives 1
 
@@ -49,7 +50,7 @@ def with_base(measured: MeasuredRuns) -> MeasuredRuns:
 
     def can_be_base(kept: MeasuredRuns) -> bool:
         shared, _ = shared_runs(measured.dataset, kept.dataset)
-        return kept.inputs.isa == measured.inputs.isa and len(shared.families) >= LEAST_SHARED_FAMILIES
+        return kept.inputs.isa == measured.inputs.isa and len(shared.families) >= LEAST_FAMILIES
 
     candidates = [kept for kept in map(load_kept, kept_paths().values()) if can_be_base(kept)]
     if not candidates:

@@ -1,6 +1,6 @@
 """A run's CPU time: that of its own instructions, and apart from it that of the kernel."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -28,7 +28,7 @@ class TimeModel:
     def fit(cls, kind: type[Model], data: Dataset) -> Self:
         """Naive baselines, and data that does not tell the kernel's work, get one model of all the time."""
         if kind.IS_NAIVE:
-            return cls(model=kind.fit(replace(data, base=None)), kernel=None, cycles_per_second=data.cycles_per_second)
+            return cls(model=kind.fit(data), kernel=None, cycles_per_second=data.cycles_per_second)
         model = kind.fit(training_runs(data))
         if not data.tells_kernel_work:
             return cls(model=model, kernel=None, cycles_per_second=data.cycles_per_second)

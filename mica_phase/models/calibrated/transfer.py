@@ -13,8 +13,6 @@ from .dataset import Dataset, Example
 from .kernel_costs import KernelCosts
 from .kinds.linear import CpiStack
 
-LEAST_SHARED_FAMILIES = 3  # so that each fold of a validation still has two
-
 # As CpiStack's. The second was chosen on a Zen 3 with and without the mitigation SSBD.
 _PENALTY_OF_BASE = 0.003
 _PENALTY = 0.01  # how hard the two stacks are drawn towards that of all the base's runs

@@ -70,6 +70,7 @@ REFERENCE_CORES = {
 # From these reuse distances on, the warm-up of a sampled run is too short.
 _BEYOND_WARM_UP = {"blocks": BEYOND_WARM_UP, "pages": 2048}
 _FEATURE_PLACE = 8
+_CPI_UNIT = "cycles per instruction"
 _CYCLES_BETWEEN_WALKS = 16  # four page walks at once, of about 60 cycles each
 
 
@@ -82,6 +83,18 @@ def _rate(name: str, count: str, meaning: str, needs_history: bool = False) -> C
         unit="per instruction",
         meaning=meaning,
         needs_history=needs_history,
+    )
+
+
+def _in_samples(name: str, count: str, unit: str, meaning: str) -> Column:
+    """Returns the column of something that is counted only in the instructions that the reference cores run."""
+    return Column(
+        name=name,
+        analysis=NAME,
+        numerator=f"sampled_{count}",
+        denominator="sampled_instructions",
+        unit=unit,
+        meaning=meaning,
     )
 
 
@@ -120,33 +133,16 @@ def _columns(settings: ColumnSettings) -> Iterator[Column]:
         )
     yield _rate("miss_tlb", "page_walks", "data accesses that miss a TLB of about 2048 pages", needs_history=True)
     yield _rate("stall_string_blocks", "string_blocks", "blocks of string operations, besides each one's first")
-    yield Column(
-        name="stall_crowded_sets",
-        analysis=NAME,
-        numerator="sampled_crowded_cycles",
-        denominator="sampled_instructions",
-        unit="cycles per instruction",
-        meaning="the least time of the accesses that queue for crowded sets of the first cache",
+    yield _in_samples(
+        "stall_crowded_sets",
+        "crowded_cycles",
+        _CPI_UNIT,
+        "the least time of the accesses that queue for crowded sets of the first cache",
     )
     for event, meaning in SAMPLED_EVENTS.items():
-        yield Column(
-            name=f"stall_{event}",
-            analysis=NAME,
-            numerator=f"sampled_{event}",
-            denominator="sampled_instructions",
-            unit="per instruction",
-            meaning=meaning,
-        )
+        yield _in_samples(f"stall_{event}", event, "per instruction", meaning)
     for core, design in REFERENCE_CORES.items():
-        yield Column(
-            name=f"cpi_{core}",
-            analysis=NAME,
-            numerator=f"sampled_cycles_{core}",
-            denominator="sampled_instructions",
-            unit="cycles per instruction",
-            meaning=design,
-            sampled=True,
-        )
+        yield replace(_in_samples(f"cpi_{core}", f"cycles_{core}", _CPI_UNIT, design), sampled=True)
     yield rate_column("rate_simulated", NAME, "sampled_instructions", "instructions that the reference cores ran")
 
 

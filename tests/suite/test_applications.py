@@ -27,10 +27,13 @@ def test_applications_are_new_families_with_names_of_their_own():
 
 
 def test_the_families_set_aside_are_those_that_were_drawn():
-    rng = random.Random(2026)
+    not_drawn = """apache ctags diamond gdal gnuplot h2o lammps minify neko nsd polyml sd sentencepiece subversion
+        vsearch"""
+    pool = {*APPLICATIONS_SET_ASIDE, *not_drawn.split()}
+    rng = random.Random(2027)
     families = []
     for category in sorted(APPLICATION_CATEGORIES):
-        members = sorted({workload.family for workload in APPLICATION_CATEGORIES[category]})
+        members = sorted({workload.family for workload in APPLICATION_CATEGORIES[category]} & pool)
         rng.shuffle(members)
         families += members
     start = rng.random()

@@ -93,4 +93,36 @@ DATA_AND_FILES = (
         repeated(generated(media.photo, "ppm", width=1920, height=1280), times=2),
         reset=shell("rm -f par2.out.*"),
     ),
+    Family("squashfs", "squashfs-tools").workload(
+        "mksquashfs",
+        "mksquashfs {} squashfs.out -quiet -no-progress -noappend -processors 2 -mem 128M -comp lzo -Xalgorithm lzo1x_1",
+        _NOTES,
+    ),
+    Family("e2fsprogs", "e2fsprogs").workload(
+        "mke2fs",
+        "/usr/sbin/mke2fs -q -t ext4 -d {} mke2fs.out 64M",
+        notes(files=3_000, lines=40),
+        reset=shell("rm -f mke2fs.out"),
+    ),
+    Family("subversion", "subversion").workload(
+        "svn",
+        "sh -c 'exec svn import -q -m Notes $0 file://$PWD/svn.out' {}",
+        notes(files=300, lines=60),
+        reset=shell("rm -rf svn.out && svnadmin create svn.out"),
+    ),
+    Family("kyotocabinet", "kyotocabinet-utils").workload(
+        "kyotocabinet", "kctreetest order -rnd kyotocabinet.out 100000", reset=shell("rm -f kyotocabinet.out")
+    ),
+    Family("sentencepiece", "sentencepiece").workload(
+        "sentencepiece",
+        "spm_train --input {} --model_prefix sentencepiece.out --vocab_size 1000 --num_threads 2",
+        generated(text.prose, "txt", lines=1_500),
+    ),
+    Family("gdal", "gdal-bin").workload(
+        "gdal",
+        "gdal_translate -q -r cubic -outsize 130% 130% -co TILED=YES {} gdal.tif",
+        generated(media.photo, "ppm", width=1920, height=1280),
+        reset=shell("rm -f gdal.tif"),
+    ),
+    Family("jdupes", "jdupes").workload("jdupes", "jdupes -q -r {}", _NOTES),
 )

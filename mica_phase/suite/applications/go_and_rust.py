@@ -1,7 +1,7 @@
 """Tools in Go and Rust. They share no more than a language's library and runtime, so each is a family."""
 
 from ..generators import documents, languages, media, text
-from ..inputs import built, generated, repeated
+from ..inputs import built, generated, repeated, script, shell
 from ..workload import Family
 from .common import LOG, notes
 
@@ -76,5 +76,26 @@ GO_AND_RUST = (
         "rav1e",
         "rav1e -q -y --threads 1 -s 9 -o rav1e.ivf {}",
         generated(media.video, "y4m", width=352, height=288, frames=2),
+    ),
+    Family("elvish", "elvish").workload(
+        "elvish", "elvish {}", script("words.elv"), stdin=generated(text.prose, "txt", lines=800), env=_ONE_THREAD
+    ),
+    Family("minify", "minify").workload(
+        "minify", "minify --type xml", stdin=generated(text.xml_orders, "xml", count=60_000), env=_ONE_THREAD
+    ),
+    Family("gron", "gron").workload(
+        "gron", "gron -m {}", generated(text.json_orders, "json", count=2_000), env=_TWO_THREADS
+    ),
+    Family("sd", "sd").workload(
+        "sd", r"sd '(\d+)\.(\d+) (\w+)' '$3 $2:$1'", stdin=generated(text.server_log, "log", lines=75_000)
+    ),
+    Family("cbindgen", "cbindgen").workload(
+        "cbindgen", "cbindgen -q {}", generated(languages.rust_program, "rs", units=1_000)
+    ),
+    Family("uutils", "rust-coreutils").workload(
+        "uutils-cp",
+        "/usr/lib/cargo/bin/coreutils/cp -r {} uutils.out",
+        notes(files=3_000, lines=40),
+        reset=shell("rm -rf uutils.out"),
     ),
 )

@@ -13,6 +13,11 @@ _JOB_SHOP = converted(  # without the one command that only Z3 has
 _SCAN = built(
     "scan.pgm", 'pdftoppm -gray -r 150 -H 200 {} > "$OUT"', generated(documents.pdf, "pdf", pages=1, curves=0)
 )
+_JOURNAL = built(
+    "journal",
+    r"""awk -F, 'NR > 1 { print "2020/01/01 Sale\n  Customers:" $1 "  $" $4 "\n  Income" }' {} > "$OUT" """,
+    generated(documents.sales, "csv", rows=15_000),
+)
 
 LARGE_PROGRAMS = (
     _LLVM.workload("clang", "clang -O2 -w -S -o - {}", generated(source_code.c_program, "c", functions=20)),
@@ -75,4 +80,15 @@ LARGE_PROGRAMS = (
         "tesseract", "tesseract {} - --dpi 150", _SCAN, env={"OMP_THREAD_LIMIT": "1"}, needs=("pdftoppm",)
     ),
     Family("gmsh", "gmsh").workload("gmsh", "gmsh -3 -v 0 -nt 1 -o gmsh.msh {}", script("plate.geo")),
+    Family("ctags", "universal-ctags").workload(
+        "ctags", "ctags-universal --sort=no -f - {}", generated(languages.java_program, "java", units=4_000)
+    ),
+    Family("mupdf", "mupdf-tools").workload(
+        "mutool", "mutool draw -q -r 150 -F ppm -o - {}", generated(documents.pdf, "pdf", pages=6, curves=40)
+    ),
+    Family("clingo", "gringo").workload("clingo", "sh -c 'clingo -q $0; test $? = 10' {}", script("queens.lp")),
+    Family("eprover", "eprover").workload("eprover", "eprover -s {}", script("rings.p")),
+    Family("libsass", "sassc").workload("sassc", "sassc {}", script("theme.scss")),
+    Family("ledger", "ledger").workload("ledger", "ledger --args-only -f {} balance", _JOURNAL),
+    Family("gnuplot", "gnuplot-nox").workload("gnuplot", "gnuplot {}", script("surface.plot")),
 )

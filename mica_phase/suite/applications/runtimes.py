@@ -57,4 +57,23 @@ RUNTIMES = (
     Family("qemu", "qemu-user").workload(
         "qemu", "qemu-x86_64 /usr/bin/fmt -w 60 {}", generated(text.prose, "txt", lines=10_000)
     ),
+    Family("gforth", "gforth").workload("gforth", "gforth-fast {}", script("matrices.fs")),
+    Family("polyml", "polyml").workload("polyml", "poly --gcthreads 1 -H 64 --script {}", script("trees.sml")),
+    Family("spidermonkey", "libmozjs-102-dev").workload("spidermonkey", "js102 --no-threads {}", script("graph.js")),
+    Family("javascriptcore", "libjavascriptcoregtk-4.0-bin").workload(
+        "jsc", "jsc --useConcurrentJIT=0 --useConcurrentGC=0 --numberOfGCMarkers=1 {}", script("graph.js")
+    ),
+    Family("moarvm", "rakudo").workload(
+        "raku",
+        "raku {}",
+        script("words.raku"),
+        stdin=generated(text.prose, "txt", lines=2_000),
+        env={"MVM_SPESH_BLOCKING": "1"},
+    ),
+    Family("neko", "neko").workload(
+        "neko",
+        "neko {}",
+        built("lists.n", 'cp {} "${OUT%.n}.neko" && nekoc "${OUT%.n}.neko"', script("lists.neko")),
+        env={"GC_MARKERS": "1"},
+    ),
 )

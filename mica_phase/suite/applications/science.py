@@ -12,6 +12,18 @@ _LONG_READS = generated(biology.reads, "fq", bases=_BASES, count=1_500, length=3
 _PHOTO = generated(media.photo, "ppm", width=1920, height=1280)
 _VIDEO = generated(media.video, "y4m", width=640, height=360, frames=30)
 _TWO_THREADS = {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"}
+_MPI_ALONE = {
+    "OMPI_MCA_ess_singleton_isolated": "1",
+    "OMPI_MCA_btl": "self",
+    "OMPI_MCA_pml": "ob1",
+}  # no daemon or network
+_PROTEINS = generated(problems.proteins, "fa", count=300, families=30)
+_ALIGNED_READS = built(
+    "reads.bam",
+    'minimap2 -ax sr {} {} | samtools sort -o "$OUT"',
+    _SMALL_GENOME,
+    generated(biology.reads, "fq", bases=2_000_000, count=10_000, length=100),
+)
 
 _WATER = built(
     "water.tpr",
@@ -22,8 +34,9 @@ _WATER = built(
 )
 
 SCIENCE_AND_MEDIA = (
+    # Without -reprod, FFTW tries its methods against the clock, and so does less work under an engine.
     Family("gromacs", "gromacs").workload(
-        "gromacs", "gmx -quiet -nobackup mdrun -nt 1 -pin off -notunepme -deffnm gromacs.out -s {}", _WATER
+        "gromacs", "gmx -quiet -nobackup mdrun -nt 1 -pin off -reprod -deffnm gromacs.out -s {}", _WATER
     ),
     Family("octave", "octave").workload("octave", "octave-cli -qf {}", script("poisson.m"), is_long=True),
     Family("fasttree", "fasttree").workload(
@@ -63,5 +76,30 @@ SCIENCE_AND_MEDIA = (
     ),
     Family("ffmpeg", "ffmpeg").workload(
         "ffmpeg", "ffmpeg -v error -nostdin -threads 1 -i {} -vf hqdn3d -threads 1 -c:v mpeg4 -bf 2 -f m4v -", _VIDEO
+    ),
+    Family("lammps", "lammps").workload("lammps", "lmp -log none -in {}", script("melt.lammps"), env=_MPI_ALONE),
+    Family("freefem", "freefem++").workload("freefem", "FreeFem++-nw -v 0 {}", script("heat.edp")),
+    Family("samtools", "samtools minimap2").workload(
+        "samtools", "samtools mpileup -f {} {}", _SMALL_GENOME, _ALIGNED_READS, needs=("minimap2",)
+    ),
+    Family("vsearch", "vsearch").workload(
+        "vsearch",
+        "vsearch --quiet --threads 2 --id 0.9 --cluster_fast {} --centroids vsearch.out",
+        generated(biology.aligned_genes, "fa", species=300, length=600),
+    ),
+    Family("diamond", "diamond-aligner").workload(
+        "diamond", "diamond blastp --quiet --threads 2 -q {} -d {}", _PROTEINS, _PROTEINS
+    ),
+    Family("svt-av1", "svt-av1").workload("svt-av1", "SvtAv1EncApp --preset 10 --lp 2 -i {} -b svt-av1.ivf", _VIDEO),
+    Family("pngquant", "pngquant imagemagick").workload(
+        "pngquant",
+        "pngquant -",
+        stdin=built("photo.png", 'convert {} "$OUT"', generated(media.photo, "ppm", width=640, height=480)),
+        needs=("convert",),
+    ),
+    Family("rubberband", "rubberband-cli").workload(
+        "rubberband",
+        "rubberband -q --no-threads -t 1.2 -p 2 {} rubberband.wav",
+        generated(media.music, "wav", seconds=6),
     ),
 )

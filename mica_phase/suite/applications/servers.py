@@ -21,6 +21,13 @@ def _web_load(port: int, requests: int, options: str = "") -> ServerLoad:
     return ServerLoad(f"ab -n 1 {address}", shell(f"ab -q {options} -c 8 -n {requests} {address}"), requests)
 
 
+def _name_load(port: int) -> ServerLoad:
+    client = f"dnsperf -s 127.0.0.1 -p {port}"
+    queries = built("queries", 'seq -f "h%g.suite.test A" 30000 > "$OUT"')
+    ready = f"echo a.suite.test A | {client} -t 1 | grep 'NOERROR 1'"
+    return ServerLoad(ready, shell(f"{client} -q 8 -d {{}}", queries), 30_000)
+
+
 def _web_root(name: str) -> str:
     return f"rm -rf {name} && cp -r {{}} {name}"
 
@@ -92,13 +99,7 @@ SERVERS = (
         "unbound",
         "/usr/sbin/unbound -d -c {}",
         script("unbound.conf"),
-        server=ServerLoad(
-            "echo a.suite.test A | dnsperf -s 127.0.0.1 -p 28407 -t 1 | grep 'NOERROR 1'",
-            shell(
-                "dnsperf -s 127.0.0.1 -p 28407 -q 8 -d {}", built("queries", 'seq -f "h%g.suite.test A" 30000 > "$OUT"')
-            ),
-            30_000,
-        ),
+        server=_name_load(28407),
         needs=("dnsperf",),
     ),
     Family("haproxy", "haproxy apache2-utils").workload(
@@ -115,5 +116,55 @@ SERVERS = (
         env={"GOMAXPROCS": "1", "XDG_DATA_HOME": "caddy.out", "XDG_CONFIG_HOME": "caddy.out"},
         server=_web_load(28409, 5_000, "-k"),
         needs=("ab",),
+    ),
+    Family("apache", "apache2-bin apache2-utils").workload(
+        "apache",
+        "/usr/sbin/apache2 -X -d . -f {}",
+        script("apache.conf"),
+        reset=shell(_web_root("apache.root"), _PAGES),
+        server=_web_load(28410, 4_000),
+        needs=("ab",),
+    ),
+    Family("nsd", "nsd dnsperf").workload(
+        "nsd",
+        "/usr/sbin/nsd -d -c {}",
+        script("nsd.conf"),
+        reset=shell("cp {} nsd.zone", script("suite.zone")),
+        server=_name_load(28411),
+        needs=("dnsperf",),
+    ),
+    Family("h2o", "h2o apache2-utils").workload(
+        "h2o",
+        "h2o -c {}",
+        script("h2o.conf"),
+        reset=shell(_web_root("h2o.root"), _PAGES),
+        server=_web_load(28412, 15_000, "-k"),
+        needs=("ab",),
+    ),
+    Family("varnish", "varnish apache2-utils").workload(
+        "varnish",
+        "sh -c 'exec /usr/sbin/varnishd -F -j none -T none -a 127.0.0.1:28413 -n $PWD/varnish.out -f $PWD/$0 "
+        "-p thread_pools=1 -p thread_pool_min=16' {}",
+        script("varnish.vcl"),
+        server=_web_load(28413, 10_000, "-k"),
+        needs=("ab", "/usr/sbin/varnishd"),
+    ),
+    Family("nghttp2", "nghttp2-server nghttp2-client").workload(
+        "nghttpd",
+        "/usr/sbin/nghttpd --no-tls -a 127.0.0.1 -d {} 28414",
+        _PAGES,
+        server=ServerLoad(
+            "nghttp http://127.0.0.1:28414/page.html | grep -q .",
+            shell("h2load -c 8 -n 20000 http://127.0.0.1:28414/page.html"),
+            20_000,
+        ),
+        needs=("h2load",),
+    ),
+    Family("dnsmasq", "dnsmasq-base dnsperf").workload(
+        "dnsmasq",
+        "/usr/sbin/dnsmasq --no-daemon --conf-file=/dev/null --no-resolv --no-hosts --bind-interfaces "
+        "--listen-address=127.0.0.1 --port=28415 --address=/suite.test/192.0.2.1",
+        server=_name_load(28415),
+        needs=("dnsperf",),
     ),
 )

@@ -33,7 +33,7 @@ Variant = tuple[str, type[Model], Dataset, int]  # the last is how many interval
 
 def with_analyses(data: Dataset, analyses: set[str]) -> Dataset:
     data = data.with_features(tuple(name for name in data.feature_names if analyses >= set(FEATURES[name].analyses)))
-    return data if "kernel" in analyses else data.without_kernel_events()
+    return data if "kernel" in analyses else data.without_kernel_terms()
 
 
 def coarsened(example: Example, factor: int) -> Example:

@@ -35,10 +35,11 @@ from mica_phase.workflows.calibration import suite_task
 from mica_phase.workflows.campaigns.pools import local_pool
 from mica_phase.workflows.campaigns.stages import profile_all, time_all
 from mica_phase.workflows.campaigns.task import Effort, Task
-from mica_phase.workflows.plain_runs import PLAIN_RUNS, PlainRun, run_plainly, system_share
+from mica_phase.workflows.plain_runs import PlainRun, run_plainly, system_share
 
 FOLDER = home_folder() / "measured"  # apart from the profiles of `calibrate`, which are made with Valgrind
 EFFORT = Effort(uncrowded_runs=3, most_passes=5, seconds=480, wait_seconds=0.3)
+PLAIN_RUNS = 12  # more than `calibrate` has time for
 TIMEOUT_SECONDS = 600  # of one profile
 NOT_UNDER_DYNAMORIO = ("chez", "povray")  # one cannot read its boot file there, and the other never ends
 IMPOSSIBLE_IPC = 10

@@ -14,7 +14,7 @@ import mica_phase
 from mica_phase.suite import Invocation
 from mica_phase.system.host import default_machine_name
 
-SIZES = (560, 1280, 2000)  # nothing was tuned on these
+SIZES = (720, 1344, 2200)  # nothing was tuned on these
 POINTS = 50_000_000  # that one run updates
 PLAIN_RUNS = 7
 

@@ -121,6 +121,14 @@ KERNELS = (
         *(f"column_copies:{row}:{size}" for row in (3072, 4096, 7000) for size in (_MIB, 8 * _MIB, 64 * _MIB)),
     ),
     _sweep(
+        "long-columns",
+        *(
+            f"{kernel}:{row}:{size * _MIB}"
+            for kernel in ("columns", "column_copies")
+            for row, size in ((4400, 8), (11000, 16), (11000, 64), (26000, 32), (26000, 128))
+        ),
+    ),
+    _sweep(
         "transposes",
         *(f"transposes:{row}:{size}" for row in (4096, 6000) for size in (2 * _MIB, 32 * _MIB)),
         *(f"column_{access}:{row}:{4 * _MIB}" for access in ("loads", "stores") for row in (1024, 8192)),
@@ -144,6 +152,8 @@ KERNELS = (
         *("look_ups:1000", "new_files:20000", "listings:15000", "polls:500"),
     ),
     _sweep("transfers", *(f"{kernel}:{size}" for kernel in ("pipes", "sockets") for size in (16, 512, 4096, 32768))),
+    _sweep("opens", *(f"opens:{gap}" for gap in (1000, 4000))),
+    _sweep("connections", *(f"connections:{gap}" for gap in (15000, 60000))),
     _sweep(
         "faults",
         *(f"write_new_pages:{pages}" for pages in (1, 16, 1024)),

@@ -19,7 +19,7 @@ from mica_phase.timing.preparation import run_preparation
 
 from .campaigns.task import Task
 
-PLAIN_RUNS = 6  # the same on every machine, since the best of more runs is faster
+PLAIN_RUNS = 6  # the best of twice as many is about 1% faster
 
 _UNCROWDED = 1.3
 _WAIT_SECONDS = 0.1  # for an uncrowded core; on a busy host, every run waits this long

@@ -18,7 +18,8 @@ inline constexpr std::array kernel_event_names{
     "calls_other",      "bytes_read_file",  "bytes_write_file",  "bytes_socket",       "bytes_pipe",
     "bytes_list",       "faults_zeroed",    "faults_zero_read",  "faults_copied",      "faults_file",
     "faults_huge",      "pages_released",   "pages_forked",      "started_threads",    "started_processes",
-    "started_programs", "calls_cpu_time"};
+    "started_programs", "calls_cpu_time",   "calls_open",        "calls_create",       "calls_map_file",
+    "connections"};
 
 // An index into KernelWork, which is written as its name.
 struct KernelEvent {

@@ -6,16 +6,17 @@
 namespace mica {
 
 // What a call does, whatever its number. Python reads this table through the bridge, and gives each number its kind.
-inline constexpr std::array call_kind_names{"other",   "clock",        "clock_by_id", "no_return", "read",   "write",
-                                            "look_up", "change_files", "list",        "sync",      "wait",   "poll",
-                                            "connect", "fork",         "clone",       "mmap",      "munmap", "mremap",
-                                            "madvise", "brk",          "mprotect",    "cpu_time"};
+inline constexpr std::array call_kind_names{
+    "other",   "clock",   "clock_by_id", "no_return", "read",       "write",   "read_messages", "write_messages",
+    "look_up", "fstatat", "statx",       "open",      "openat",     "openat2", "change_files",  "list",
+    "sync",    "wait",    "poll",        "connect",   "connection", "fork",    "clone",         "mmap",
+    "munmap",  "mremap",  "madvise",     "brk",       "mprotect",   "cpu_time"};
 
 // The payload of an MP_SYSTEM_CALL record, with the kind in place of the number.
 struct SystemCall {
     u8 kind;
     std::array<u64, 4> arguments;
-    std::int64_t result;  // negative if it failed
+    std::int64_t result;  // minus its errno if it failed
     u64 file_mode;        // of the descriptor that it read or wrote
 };
 

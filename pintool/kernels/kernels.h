@@ -17,7 +17,7 @@ Kernel columns, column_loads, column_stores, column_copies, transposes;
 Kernel branches, periodic_branches, indirect_calls, system_calls;         // control.c
 Kernel add_chains, multiply_chains, float_chains, divide_chains, vectors; // arithmetic.c
 Kernel straight_code, scattered_code;                                     // code_size.c
-Kernel read_file, write_file, pipes, sockets, look_ups, new_files, listings, polls;  // system.c
+Kernel read_file, write_file, pipes, sockets, connections, look_ups, opens, new_files, listings, polls;  // system.c
 Kernel cpu_times, write_new_pages, read_new_pages, update_new_pages, read_file_pages, write_huge_pages;
 Kernel fences, time_stamps, pauses, sines, logarithms, string_fills, string_copies;  // slow_instructions.c
 

@@ -22,7 +22,7 @@ static const struct {
     ENTRY(new_files, 0), ENTRY(listings, 0), ENTRY(polls, 0), ENTRY(write_new_pages, 0), ENTRY(read_new_pages, 0),
     ENTRY(update_new_pages, 0), ENTRY(read_file_pages, 0), ENTRY(write_huge_pages, 0), ENTRY(cpu_times, 0),
     ENTRY(fences, 0), ENTRY(time_stamps, 0), ENTRY(pauses, 0), ENTRY(sines, 0), ENTRY(logarithms, 0),
-    ENTRY(string_fills, 1), ENTRY(string_copies, 1),
+    ENTRY(string_fills, 1), ENTRY(string_copies, 1), ENTRY(opens, 0), ENTRY(connections, 0),
 };
 
 // The parts of a phase take turns, a burst each.

@@ -110,6 +110,13 @@ static void pass_through_socket(size_t bytes) {
     pass_through(ends, bytes);
 }
 
+static void connect_and_close(size_t unused) {
+    int ends[2];
+    connect_ends(ends);
+    close(ends[0]);
+    close(ends[1]);
+}
+
 // `level` is the bytes of each call.
 size_t read_file(Setting setting) { return repeat(read_on, transfer_bytes(setting), 500 + setting.level / 8); }
 size_t write_file(Setting setting) { return repeat(append, transfer_bytes(setting), 2000 + setting.level / 2); }
@@ -122,6 +129,8 @@ static void look_up_path(size_t unused) {
     struct stat status;
     checked(stat("/usr/bin/env", &status));
 }
+
+static void open_and_close(size_t unused) { close(checked(open("/usr/bin/env", O_RDONLY))); }
 
 static void make_and_remove_file(size_t unused) { close(new_file()); }
 
@@ -138,6 +147,8 @@ static void read_cpu_time(size_t unused) { checked(clock_gettime(CLOCK_THREAD_CP
 // `level` is the instructions between two calls.
 size_t cpu_times(Setting setting) { return repeat(read_cpu_time, 0, setting.level + 4); }
 size_t look_ups(Setting setting) { return repeat(look_up_path, 0, setting.level + 4); }
+size_t opens(Setting setting) { return repeat(open_and_close, 0, setting.level + 4); }
+size_t connections(Setting setting) { return repeat(connect_and_close, 0, setting.level + 4); }
 size_t new_files(Setting setting) { return repeat(make_and_remove_file, 0, setting.level + 4); }
 size_t listings(Setting setting) { return repeat(list_folder, 0, setting.level + 4); }
 size_t polls(Setting setting) { return repeat(poll_file, 0, setting.level + 4); }

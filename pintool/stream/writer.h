@@ -223,7 +223,7 @@ static inline void mp_note_input(MpWriter* writer, long file, const MpFileStatus
     payload[3] = mp_special_device(file, status);
 }
 
-/* `arguments` are the call's first MP_SYSTEM_CALL_ARGUMENTS, and `result` is negative if it failed. */
+/* `arguments` are the call's first MP_SYSTEM_CALL_ARGUMENTS, and `result` is minus its errno if it failed. */
 static inline void mp_note_call(MpWriter* writer, long number, const long* arguments, long result) {
     MpFileStatus status;
     const int has_file = result >= 0 && mp_moves_data(number) && !mp_fstat(arguments[0], &status);

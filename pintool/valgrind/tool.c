@@ -103,7 +103,8 @@ static void after_syscall(ThreadId thread, UInt number, UWord* arguments, UInt c
     if (number == __NR_brk) after_brk(arguments[0]);
     if (!counts_blocks) mp_follow_pause(&writer);
     select_thread(thread); /* others may have run while it waited */
-    mp_note_call(&writer, number, (const long*)arguments, sr_isError(result) ? -1 : (long)sr_Res(result));
+    const long value = sr_isError(result) ? -(long)sr_Err(result) : (long)sr_Res(result);
+    mp_note_call(&writer, number, (const long*)arguments, value);
 }
 
 static void describe_tool(void) {

@@ -10,6 +10,8 @@ from measured_programs import CLOCK, label, true_cpi
 
 import mica_phase
 from mica_phase.base.shares import share_out
+from mica_phase.models.calibrated.kernel_terms import KERNEL_TERMS, kernel_terms
+from mica_phase.schema.analyses.kernel import EVENTS
 from mica_phase.schema.features import FEATURES
 from mica_phase.schema.records import SYSTEM
 from mica_phase.store.measurement import store_measurement
@@ -112,3 +114,40 @@ def test_a_thread_refills_the_code_that_it_runs_between_sleeps():
     never, early, late = FEATURES["code_refills"].compute(values)
     assert (never, early * 4000) == pytest.approx((0, 400))
     assert 1000 <= late * 50_000 <= 2048.1  # the size is known only to the next threshold
+
+
+@pytest.mark.parametrize(
+    ("calls", "classes"),
+    [
+        ({}, 1),
+        ({"calls_poll": 500, "faults_zeroed": 500}, 1),
+        ({"calls_poll": 500, "calls_look_up": 500}, 2),
+        ({"calls_poll": 500, "calls_look_up": 500, "calls_write_socket": 100}, 3),
+    ],
+)
+def test_calls_cost_more_the_more_classes_share_their_time(calls, classes):
+    """Each class of calls here plausibly takes half a millisecond."""
+    counts = {name: np.array([calls.get(name, 0)]) for name in EVENTS}
+    (terms,) = kernel_terms(counts, np.array([INTERVAL]))
+    assert terms[KERNEL_TERMS.index("mixed_calls")] == pytest.approx(classes * 0.5e-3 * (classes - 1), abs=1e-12)
+
+
+def test_the_kernels_time_does_not_depend_on_the_interval(assemble, tmp_path):
+    """Short intervals see one class of calls each, and long ones see two."""
+    program = assemble("""
+        mov ebx, 20
+    1:  mov r12d, 1000
+    2:  mov eax, 110; syscall; dec r12d; jnz 2b
+        mov ecx, 20000
+    3:  dec ecx; jnz 3b
+        mov r12d, 200
+    4:  mov eax, 7; xor esi, esi; xor edx, edx; syscall; dec r12d; jnz 4b
+        mov ecx, 20000
+    5:  dec ecx; jnz 5b
+        dec ebx; jnz 1b
+    """)
+    short, long = (
+        mica_phase.predict(mica_phase.profile([program], tmp_path / f"{size}.h5", interval=size), "amd-epyc-f25-m1")
+        for size in (20_000, 10_000_000)
+    )
+    assert short.system_seconds == pytest.approx(long.system_seconds, rel=0.005)

@@ -211,7 +211,8 @@ def test_ranges_hold_nine_in_ten(measured, families):
         *errors, unseen = np.exp(random.normal(0, 0.2, families + 1))
         runs = [PredictedRun(example, error, 1, 0) for example, error in zip(examples, errors, strict=True)]
         factor = range_model(runs).factor({})
-        held.append(1 / factor <= unseen <= factor)
+        unseen_elsewhere = unseen * np.exp(random.normal(0, 0.05))  # on another day
+        held.append(1 / factor <= unseen_elsewhere <= factor)
     assert np.mean(held) == pytest.approx(0.9, abs=0.03)
 
 

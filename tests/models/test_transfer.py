@@ -74,8 +74,16 @@ def test_the_base_itself_is_carried_over_unchanged(base, usual_names):
 
 def test_a_slower_kernel_makes_all_its_work_dearer(base, usual_names):
     def slowed(example):
-        system_seconds = 2 * example.measurement.system_seconds
-        return replace(example, measurement=replace(example.measurement, system_seconds=system_seconds))
+        old, user = example.measurement, example.of_user_time.measurement
+        interval_seconds = 2 * old.interval_seconds - user.interval_seconds
+        new = replace(
+            old,
+            seconds=old.seconds + old.system_seconds,
+            system_seconds=2 * old.system_seconds,
+            interval_seconds=interval_seconds,
+            interval_ipc=old.interval_ipc * old.interval_seconds / interval_seconds,
+        )
+        return replace(example, measurement=new)
 
     data = replace(base, examples=tuple(map(slowed, only(base, usual_names).examples)), base=base)
     assert np.median(kernel_costs_of(data).costs / kernel_costs_of(base).costs) == pytest.approx(2, rel=0.1)

@@ -41,12 +41,20 @@ def only(counts, prefixes):
         ("device", {"calls_device": 1}),
         ("failure", {"calls_other": 1}),
         ("stat", {"calls_look_up": 1}),
+        ("fstat", {"calls_other": 1}),
+        ("no-file", {"calls_look_up": 1}),
+        ("open", {"calls_open": 1, "calls_other": 1}),
+        ("create", {"calls_create": 1, "calls_other": 1}),
+        ("map-file", {"calls_map_file": 1, "calls_memory": 1}),
+        ("batches", {"calls_write_socket": 3, "calls_read_socket": 3, "calls_other": 1}),
+        ("connect", {"calls_connect": 1, "connections": 2, "calls_other": 2}),
         ("clock", {}),
         ("cpu-clock", {"calls_cpu_time": 1}),
     ],
 )
 def test_calls_are_counted_by_class_and_bytes(added, what, expected):
-    assert only(added(what, 50), ("calls", "bytes")) == {name: 50 * count for name, count in expected.items()}
+    counts = only(added(what, 50), ("calls", "bytes", "connections"))
+    assert counts == {name: 50 * count for name, count in expected.items()}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 // kernel_work WHAT COUNT: gives the kernel one sort of work, and prints the page faults that Linux counted meanwhile.
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <pthread.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -54,6 +55,31 @@ static void pass_through(int ends[2]) {
     }
 }
 
+static void send_batches(int ends[2]) {
+    struct iovec data = {buffer, 10};
+    struct mmsghdr messages[4];
+    for (int i = 0; i < 4; i++) messages[i] = (struct mmsghdr){.msg_hdr = {.msg_iov = &data, .msg_iovlen = 1}};
+    for (long i = 0; i < count; i++) {
+        sendmmsg(ends[1], messages, 3, 0);
+        recvmmsg(ends[0], messages, 4, MSG_DONTWAIT, 0);
+        recvmmsg(ends[0], messages, 4, MSG_DONTWAIT, 0);  // none is left
+    }
+}
+
+static void make_connections(void) {
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    const int listener = socket(AF_INET, SOCK_STREAM, 0);
+    bind(listener, (void*)&address, sizeof address);
+    listen(listener, 1);
+    getsockname(listener, (void*)&address, &(socklen_t){sizeof address});
+    for (long i = 0; i < count; i++) {
+        const int client = socket(AF_INET, SOCK_STREAM | (i % 2 ? SOCK_NONBLOCK : 0), 0);
+        connect(client, (void*)&address, sizeof address);
+        close(accept(listener, 0, 0));
+        close(client);
+    }
+}
+
 static void* nothing(void* argument) { return argument; }
 
 static void use_memory(void) {
@@ -102,10 +128,20 @@ static void make_calls(void) {
     struct stat status;
     if (is("pipe") && !pipe(ends)) pass_through(ends);
     if (is("socket") && !socketpair(AF_UNIX, SOCK_STREAM, 0, ends)) pass_through(ends);
-    const int file = is("file") ? full_file() : is("device") ? open("/dev/zero", O_RDONLY) : -1;
+    if (is("batches") && !socketpair(AF_UNIX, SOCK_DGRAM, 0, ends)) send_batches(ends);
+    if (is("connect")) make_connections();
+    int file = -1;
+    if (is("file")) file = full_file();
+    if (is("map-file")) file = fileno(tmpfile());
+    if (is("device")) file = open("/dev/zero", O_RDONLY);
     for (long i = 0; i < count; i++) {
         if (is("file") || is("device") || is("failure")) pread(file, buffer, 10, i);
         if (is("stat")) stat("/", &status);
+        if (is("fstat")) fstatat(1, "", &status, AT_EMPTY_PATH);
+        if (is("open")) close(open("/", O_RDONLY));
+        if (is("create")) close(open("/dev/null", O_WRONLY | O_CREAT, 0600));
+        if (is("no-file")) open("/dev/null/none", O_RDONLY);
+        if (is("map-file")) munmap(mmap(0, PAGE, PROT_READ, MAP_PRIVATE, file, 0), PAGE);
         if (is("clock")) syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &(struct timespec){0});
         if (is("cpu-clock")) clock_gettime(CLOCK_THREAD_CPUTIME_ID, &(struct timespec){0});
         pthread_t thread;

@@ -13,9 +13,17 @@ SYSTEM_CALL_KINDS = {
     | {"preadv": 295, "preadv2": 327},
     "write": {"write": 1, "pwrite": 18, "writev": 20, "sendfile": 40, "sendto": 44, "sendmsg": 46, "pwritev": 296}
     | {"copy_file_range": 326, "pwritev2": 328},
-    "look_up": {"open": 2, "stat": 4, "lstat": 6, "access": 21, "chdir": 80, "readlink": 89, "statfs": 137}
-    | {"getxattr": 191, "lgetxattr": 192, "openat": 257, "newfstatat": 262, "readlinkat": 267, "faccessat": 269}
-    | {"statx": 332, "openat2": 437, "faccessat2": 439},
+    # These two return a number of messages.
+    "read_messages": {"recvmmsg": 299},
+    "write_messages": {"sendmmsg": 307},
+    "look_up": {"stat": 4, "lstat": 6, "access": 21, "chdir": 80, "readlink": 89, "statfs": 137, "getxattr": 191}
+    | {"lgetxattr": 192, "readlinkat": 267, "faccessat": 269, "faccessat2": 439},
+    # What these do depends on their flags.
+    "fstatat": {"newfstatat": 262},
+    "statx": {"statx": 332},
+    "open": {"open": 2},
+    "openat": {"openat": 257},
+    "openat2": {"openat2": 437},
     "change_files": {"truncate": 76, "ftruncate": 77, "rename": 82, "mkdir": 83, "rmdir": 84, "creat": 85, "link": 86}
     | {"unlink": 87, "symlink": 88, "chmod": 90, "fchmod": 91, "chown": 92, "fchown": 93, "mkdirat": 258}
     | {"fchownat": 260, "unlinkat": 263, "renameat": 264, "linkat": 265, "symlinkat": 266, "fchmodat": 268}
@@ -27,8 +35,8 @@ SYSTEM_CALL_KINDS = {
     | {"waitid": 247},
     "poll": {"poll": 7, "select": 23, "epoll_wait": 232, "epoll_ctl": 233, "pselect6": 270, "ppoll": 271}
     | {"epoll_pwait": 281, "io_uring_enter": 426, "epoll_pwait2": 441},
-    "connect": {"pipe": 22, "socket": 41, "connect": 42, "accept": 43, "shutdown": 48, "socketpair": 53}
-    | {"accept4": 288, "pipe2": 293},
+    "connect": {"pipe": 22, "socket": 41, "shutdown": 48, "socketpair": 53, "pipe2": 293},
+    "connection": {"connect": 42, "accept": 43, "accept4": 288},
     "fork": {"fork": 57},
     "clone": {"clone": 56},  # clone3 has its flags in memory; the C library uses it only where memory is shared
     "mmap": {"mmap": 9},

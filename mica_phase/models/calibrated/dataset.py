@@ -12,11 +12,11 @@ import numpy as np
 
 from mica_phase.base.shares import share_out
 from mica_phase.base.types import Floats, Integers
-from mica_phase.schema.analyses.kernel import EVENTS
 from mica_phase.store.measurement import Measurement
 from mica_phase.timing.source_names import COUNTERS, MARKERS
 
 from ..common.folds import family_folds
+from .kernel_terms import PLAUSIBLE_KERNEL_SECONDS
 
 # The roles of a run.
 REAL = "real"  # a real program: trained on, and tested on in folds
@@ -25,8 +25,6 @@ SET_ASIDE = "set aside"  # a real program that is kept for the final test, and n
 
 _SYNTHETIC_WEIGHT = 0.15  # all generated kernels together weigh as much as this share of the real families
 _LEAST_USER_SHARE = 0.1  # of a segment's time; the kernel's part of one is only estimated
-
-PLAUSIBLE_KERNEL_SECONDS = np.array([event.plausible_nanoseconds for event in EVENTS.values()]) * 1e-9
 
 
 def counts_kernel_cycles(source: str) -> bool:
@@ -44,7 +42,7 @@ class Example:
     features: Floats
     instructions: Integers
     measurement: Measurement
-    kernel_events: Floats | None = None  # a column for each of the analysis `kernel`'s EVENTS
+    kernel_terms: Floats | None = None  # a column for each of KERNEL_TERMS
     label_weights: Floats | float = 1.0  # how much each segment counts in training, besides by its instructions
 
     @cached_property
@@ -95,9 +93,9 @@ class Example:
 
         System time is known only for the whole run. It is shared out among the segments by their work in the kernel.
         """
-        assert self.kernel_events is not None
+        assert self.kernel_terms is not None
         measurement = self.measurement
-        work = self.kernel_events @ PLAUSIBLE_KERNEL_SECONDS
+        work = self.kernel_terms @ PLAUSIBLE_KERNEL_SECONDS
         segment_work = np.bincount(self.segment, work[self.labelled])
         seconds = np.bincount(self.segment, measurement.interval_seconds[self.labelled])
         labelled_system_seconds = measurement.system_seconds * segment_work.sum() / (work.sum() or 1)
@@ -136,14 +134,14 @@ class Dataset:
         kept = self.select(example for example in self.examples if example.family not in families)
         return replace(kept, base=self.base and self.base.without_families(families))
 
-    def without_kernel_events(self) -> "Dataset":
-        return self.select(replace(example, kernel_events=None) for example in self.examples)
+    def without_kernel_terms(self) -> "Dataset":
+        return self.select(replace(example, kernel_terms=None) for example in self.examples)
 
     @property
     def tells_kernel_work(self) -> bool:
         """Whether every run has counts of its work in the kernel, and its system time. An attached file has none."""
         return all(
-            example.kernel_events is not None and example.measurement.source in (MARKERS, COUNTERS)
+            example.kernel_terms is not None and example.measurement.source in (MARKERS, COUNTERS)
             for example in self.examples
         )
 

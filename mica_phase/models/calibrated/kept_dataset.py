@@ -15,7 +15,7 @@ from mica_phase.store.measurement import TOLERATED_UNLABELLED, measurement_of
 from ..common.inputs import ModelInputs
 from .dataset import SET_ASIDE, Dataset, Example
 from .kept_runs import SEALED, KeptRun, read_runs
-from .kernel_costs import kernel_events
+from .kernel_terms import kernel_terms
 from .loading import MeasuredRuns
 
 
@@ -56,7 +56,7 @@ def _example(run: KeptRun, settings: Settings, feature_names: tuple[str, ...], s
         role=SET_ASIDE if record.role == SEALED else record.role,
         features=np.column_stack([FEATURES[name].compute(values) for name in feature_names]),
         instructions=instructions,
-        kernel_events=kernel_events(run.counts),
+        kernel_terms=kernel_terms(run.counts, instructions),
         measurement=replace(
             measurement,
             seconds=record.seconds,

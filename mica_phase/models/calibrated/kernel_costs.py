@@ -8,38 +8,38 @@ import numpy as np
 
 from mica_phase.base.damage import convert
 from mica_phase.base.json_arrays import Positive
-from mica_phase.base.types import Floats, Integers
-from mica_phase.schema.analyses.kernel import EVENTS
+from mica_phase.base.types import Floats
 
-from .dataset import PLAUSIBLE_KERNEL_SECONDS, Dataset
+from .dataset import Dataset
+from .kernel_terms import KERNEL_TERMS, PLAUSIBLE_KERNEL_SECONDS
+from .kinds.linear import CpiStack
 
 # Standard deviations of the prior, in logarithms: of all costs together, and of each apart from the others.
 _LEVEL_DEVIATION = 1.5
 _COST_DEVIATION = 0.7
-# How far a run's system time is expected to lie from the fit.
+# How far a run's times are expected to lie from the fit.
 _SYSTEM_ERROR = 0.25  # of the system time
 _TICK_ERROR = 0.02  # of the whole time; the kernel tells user from system time only at its ticks
-
-
-def kernel_events(counts: Mapping[str, Integers]) -> Floats | None:
-    """Returns a row for each interval and a column for each of EVENTS, or None without the analysis `kernel`."""
-    if not counts.keys() >= EVENTS.keys():
-        return None
-    return np.column_stack([counts[name] for name in EVENTS]).astype(np.float64)
+_WHOLE_ERROR = 0.08
+_STACK_PENALTY = 0.01
 
 
 @dataclass(frozen=True, eq=False)
 class KernelCosts:
-    costs: Floats  # in seconds, for each of EVENTS
+    costs: Floats  # in seconds, for each of KERNEL_TERMS
 
     @classmethod
     def fit(cls, data: Dataset, start: Floats = PLAUSIBLE_KERNEL_SECONDS) -> Self:
-        """Fits the runs' system times. A cost that they say little about keeps its proportion in `start`."""
+        """Fits the runs' system times, and their whole times, which are known more exactly.
+
+        A cost that they say little about keeps its proportion in `start`.
+        """
         from scipy.optimize import least_squares  # slow to import, and predicting does not need it
 
-        events = np.array([np.asarray(example.kernel_events).sum(axis=0) for example in data.examples])
+        terms = np.array([np.asarray(example.kernel_terms).sum(axis=0) for example in data.examples])
         system = np.array([example.measurement.system_seconds for example in data.examples])
         whole = np.array([example.whole_seconds for example in data.examples])
+        user = _modelled_user_seconds(data)
         tick_errors = _TICK_ERROR * whole / _SYSTEM_ERROR
 
         def costs_of(parameters: Floats) -> Floats:
@@ -47,20 +47,30 @@ class KernelCosts:
             return costs
 
         def residuals(parameters: Floats) -> Floats:
-            errors = np.log((events @ costs_of(parameters) + tick_errors) / (system + tick_errors))
-            return np.concatenate([errors / _SYSTEM_ERROR, parameters])
+            predicted = terms @ costs_of(parameters)
+            system_errors = np.log((predicted + tick_errors) / (system + tick_errors))
+            whole_errors = np.log((predicted + user) / whole)
+            return np.concatenate([system_errors / _SYSTEM_ERROR, whole_errors / _WHOLE_ERROR, parameters])
 
-        return cls(costs_of(least_squares(residuals, np.zeros(1 + len(EVENTS)), loss="soft_l1").x))
+        return cls(costs_of(least_squares(residuals, np.zeros(1 + len(KERNEL_TERMS)), loss="soft_l1").x))
 
-    def seconds(self, events: Floats) -> Floats:
-        return events @ self.costs
+    def seconds(self, terms: Floats) -> Floats:
+        return terms @ self.costs
 
     def to_json(self) -> dict[str, float]:
-        return dict(zip(EVENTS, self.costs.tolist(), strict=True))
+        return dict(zip(KERNEL_TERMS, self.costs.tolist(), strict=True))
 
     @classmethod
     def from_json(cls, document: Mapping[str, float]) -> Self:
         stored = convert("its costs of kernel work", document, dict[str, Positive])
-        if stored.keys() != EVENTS.keys():
+        if stored.keys() != set(KERNEL_TERMS):
             raise ValueError("its costs of kernel work are not those of the known events")
-        return cls(np.array([stored[name] for name in EVENTS]))
+        return cls(np.array([stored[name] for name in KERNEL_TERMS]))
+
+
+def _modelled_user_seconds(data: Dataset) -> Floats:
+    """Returns each run's by a CPI stack. Short processes end between two ticks, and then all count as user time."""
+    user = data.of_user_time
+    stack = CpiStack.fit_with(user, _STACK_PENALTY)
+    cycles = [stack.cpi(example.features) @ example.instructions for example in user.examples]
+    return np.array(cycles) / user.cycles_per_second

@@ -15,7 +15,7 @@ from ..common.caveats import is_partial
 from ..common.families import family_of, given_families
 from ..common.inputs import ModelInputs, isa_conflict
 from .dataset import REAL, SET_ASIDE, Dataset, Example
-from .kernel_costs import kernel_events
+from .kernel_terms import kernel_terms_of
 
 LEAST_PROGRAMS = 3
 
@@ -67,7 +67,7 @@ def load_measured(paths: Profiles, machine: str | None, families: Mapping[str, s
             features=feature_matrix(profile, feature_names),
             instructions=profile.intervals["instructions"],
             # System time is of the whole run, so it does not go with the counts of a part.
-            kernel_events=None if is_partial(profile) else kernel_events(profile.counts),
+            kernel_terms=None if is_partial(profile) else kernel_terms_of(profile),
             measurement=profile.measurements[machine] if has_clock else at_one_gigahertz(profile, machine),
         )
         examples.append(example)

@@ -16,7 +16,8 @@ from mica_phase.store.profile import Profile
 from ..common.files import header_json, read_header
 from ..common.inputs import ModelInputs
 from .card import Card
-from .kernel_costs import KernelCosts, kernel_events
+from .kernel_costs import KernelCosts
+from .kernel_terms import kernel_terms_of
 from .kinds import MODELS
 from .kinds.constant import ConstantIpc
 from .kinds.linear import CpiStack
@@ -47,7 +48,7 @@ class MachineModel:
         """Returns why this very model cannot read the profile, with the remedy, or None if it can."""
         if problem := self.inputs.obstacle(profile):
             return problem
-        if self.time.kernel and kernel_events(profile.counts) is None:
+        if self.time.kernel and kernel_terms_of(profile) is None:
             return "it lacks columns of kernel; profile again with all analyses"
         return None
 

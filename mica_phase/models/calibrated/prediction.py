@@ -20,8 +20,9 @@ from ..common.prediction import Prediction
 from ..common.ranges import bounds
 from .correction import corrected_cpi, log_residuals
 from .dataset import REAL, Example, counts_kernel_cycles
-from .kernel_costs import kernel_events
+from .kernel_terms import kernel_terms_of
 from .model_file import MachineModel, read_model
+from .time_model import TimeModel
 from .uncertainty import KERNEL, MEMORY, risks_of
 
 _RISK_TEXTS = {KERNEL: "is spent in the kernel", MEMORY: "is spent waiting for memory"}
@@ -120,10 +121,19 @@ def _estimate(profile: Profile, name: str, model: MachineModel) -> _Estimate:
     else:
         unscaled_cpi = cpi_of(feature_matrix(profile, model.inputs.feature_names), profile)
         interval_cpi = grains.interval_cycles(grain_cycles, unscaled_cpi) / profile.intervals["instructions"]
-    kernel_cycles = model.time.kernel_cycles(kernel_events(profile.counts), len(profile))
+    kernel_cycles = _kernel_cycles(profile, model.time, grains)
     if counts_kernel_cycles(model.card.source):
         interval_cpi = interval_cpi + kernel_cycles / profile.intervals["instructions"]
     return _Estimate(grains, grain_features, grain_cycles, float(kernel_cycles.sum()), interval_cpi)
+
+
+def _kernel_cycles(profile: Profile, time: TimeModel, grains: Grains) -> Floats:
+    """Returns each interval's. They too come from the grains, since the mix of calls depends on a stretch's length."""
+    of_intervals = time.kernel_cycles(kernel_terms_of(profile), len(profile))
+    if time.kernel is None:
+        return of_intervals
+    of_grains = time.kernel_cycles(kernel_terms_of(grains.profile), len(grains.profile))
+    return grains.interval_cycles(of_grains, of_intervals / profile.intervals["instructions"])
 
 
 def _causes(model: MachineModel, estimate: _Estimate) -> dict[str, float]:

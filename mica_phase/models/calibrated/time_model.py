@@ -34,8 +34,8 @@ class TimeModel:
             return cls(model=model, kernel=None, cycles_per_second=data.cycles_per_second)
         return cls(model=model, kernel=kernel_costs_of(data), cycles_per_second=data.of_user_time.cycles_per_second)
 
-    def kernel_cycles(self, events: Floats | None, intervals: int) -> Floats:
+    def kernel_cycles(self, terms: Floats | None, intervals: int) -> Floats:
         """Returns each interval's, which are 0 where `model` includes them."""
-        if self.kernel is None or events is None:
+        if self.kernel is None or terms is None:
             return np.zeros(intervals)
-        return self.kernel.seconds(events) * self.cycles_per_second
+        return self.kernel.seconds(terms) * self.cycles_per_second

@@ -112,7 +112,7 @@ def fit_machine(
         return model
     basic = replace(
         measured,
-        dataset=measured.dataset.with_features(basic_names).without_kernel_events(),
+        dataset=measured.dataset.with_features(basic_names).without_kernel_terms(),
         inputs=replace(measured.inputs, feature_names=basic_names),
     )
     return replace(model, fallback=_fit(basic, fallback_kind, probes, prefixed(progress, "for older profiles, ")))

@@ -22,6 +22,8 @@ _WIDE_FACTOR = 1.35  # a range that reaches further than this from its predictio
 _FAMILIES_FOR_CONFORMAL = 20  # with fewer, the 90% quantile would be little more than the largest error
 _FAMILIES_FOR_RISKS = 40  # with fewer, only one or two programs would have much of each risk
 _USUAL_RISK_WEIGHT = 2.0  # the prior: a run that is all one risk errs about twice as much as one with none
+# The half width within which nine programs in ten keep their best time on another day, or another host of that CPU.
+_DRIFT = 0.08
 
 
 def risks_of(feature_names: Sequence[str], features: Floats, cycles: Floats, kernel_share: float) -> dict[str, float]:
@@ -52,6 +54,10 @@ class RangeModel:
         weights = _risk_weights(log_errors, table)
         half_width = conformal_half_width(log_errors / _relative_widths(table, weights))
         return cls(math.exp(half_width), dict(zip(RISKS, (half_width * weights).tolist(), strict=True)))
+
+    def with_drift(self) -> Self:
+        """Adds what errors cannot show if training and test ran on one host within hours."""
+        return type(self)(math.exp(math.hypot(math.log(self.least_factor), _DRIFT)), self.terms)
 
     def widened_to(self, log_errors: Floats, risks: Sequence[Mapping[str, float]], families: int) -> Self:
         """Returns ranges of the same shape that also hold these errors, of another machine. They are never narrower."""

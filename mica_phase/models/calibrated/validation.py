@@ -45,7 +45,7 @@ class PredictedRun:
 def predict_run(time: TimeModel, feature_names: Sequence[str], example: Example) -> PredictedRun:
     """A run whose whole time was not measured is judged on its labelled intervals."""
     cpi = time.model.predict(example.features, example.instructions)
-    kernel_cycles = time.kernel_cycles(example.kernel_events, len(cpi))
+    kernel_cycles = time.kernel_cycles(example.kernel_terms, len(cpi))
     seconds = (cpi * example.instructions + kernel_cycles) / time.cycles_per_second
     system_seconds = float(kernel_cycles.sum() / time.cycles_per_second)
     risks = risks_of(feature_names, example.features, cpi * example.instructions, system_seconds / seconds.sum())
@@ -95,8 +95,10 @@ def range_model(runs: Sequence[PredictedRun], least: RangeModel | None = None) -
     families = len({run.example.family for run in runs})
     if families < LEAST_FAMILIES - 1:
         return None
-    fit = least.widened_to if least else RangeModel.fit
-    return fit(np.array([run.log_error for run in runs]), [run.risks for run in runs], families)
+    log_errors, risks = np.array([run.log_error for run in runs]), [run.risks for run in runs]
+    if least:
+        return least.widened_to(log_errors, risks, families)
+    return RangeModel.fit(log_errors, risks, families).with_drift()
 
 
 def range_factor_for(run: PredictedRun, validation: Sequence[PredictedRun]) -> float | None:
@@ -108,8 +110,7 @@ def range_factor_for(run: PredictedRun, validation: Sequence[PredictedRun]) -> f
 def summarise(runs: Sequence[PredictedRun], validation: Sequence[PredictedRun]) -> Errors:
     """Returns the errors of `runs`, with ranges that are made from `validation`.
 
-    The validation's runs lie in those ranges nine times in ten by construction. So only runs that are set aside count
-    for the coverage.
+    The validation's runs lie in those ranges by construction. So only runs that are set aside count for the coverage.
     """
     ratios = []
     is_inside = []

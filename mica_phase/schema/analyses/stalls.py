@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 from typing import TYPE_CHECKING
 
 from mica_phase.schema.records import (
@@ -193,13 +194,19 @@ def _regular_misses(distance: int) -> Feature:
     )
 
 
-def _bottleneck(what: str, column: str, cycles_each: float) -> Feature:
-    """Returns the feature of the cycles per instruction that some events take more than the wide core does in all."""
+def _bottleneck(name: str, column: str, cycles_each: float, others: tuple[str, ...]) -> Feature:
+    """Returns the feature of the cycles per instruction that some events take more than the slowest of `others`."""
+
+    def compute(values: Values) -> "Floats":
+        slowest = reduce(lambda cpi, other: cpi.clip(min=other), (values[name] for name in others))
+        excess: Floats = (cycles_each * values[column] - slowest).clip(min=0)
+        return excess
+
     return Feature(
-        name=f"cpi_{what}_over_wide",
+        name=name,
         analyses=(NAME,),
-        inputs=(column, "cpi_wide"),
-        compute=lambda values: (cycles_each * values[column] - values["cpi_wide"]).clip(min=0),
+        inputs=(column, *others),
+        compute=compute,
         cause=MEMORY,
         plausible_cost=1,
         is_always_costly=True,
@@ -250,8 +257,8 @@ def _later_features() -> Iterator[Feature]:
     yield _column_feature("miss_tlb", MEMORY, plausible_cost=4)
     yield replace(_column_feature("stall_string_blocks", MEMORY, plausible_cost=1), is_always_costly=True)
     # The reference cores overlap any number of page walks. A real one has only a few walkers.
-    yield _bottleneck("page_walks", "miss_tlb", _CYCLES_BETWEEN_WALKS)
-    yield _bottleneck("crowded_sets", "stall_crowded_sets", 1)
+    yield _bottleneck("cpi_page_walks_over_rest", "miss_tlb", _CYCLES_BETWEEN_WALKS, ("cpi_wide", "stall_crowded_sets"))
+    yield _bottleneck("cpi_crowded_sets_over_wide", "stall_crowded_sets", 1, ("cpi_wide",))
 
 
 ANALYSIS = Analysis(

@@ -95,7 +95,8 @@ DATA_AND_FILES = (
     ),
     Family("squashfs", "squashfs-tools").workload(
         "mksquashfs",
-        "mksquashfs {} squashfs.out -quiet -no-progress -noappend -processors 2 -mem 128M -comp lzo -Xalgorithm lzo1x_1",
+        "mksquashfs {} squashfs.out -quiet -no-progress -noappend -processors 2 -mem 128M "
+        "-comp lzo -Xalgorithm lzo1x_1",
         _NOTES,
     ),
     Family("e2fsprogs", "e2fsprogs").workload(

@@ -142,8 +142,12 @@ class CpiStack(Model):
 
 
 def _plausible_costs(feature_names: Sequence[str]) -> Floats:
-    """Returns that of the base, and then each feature's. It is 0 for a feature that has no cause."""
-    return np.array([USUAL_COST, *(FEATURES[name].plausible_cost if cause_of(name) else 0 for name in feature_names)])
+    """Returns that of the base, and then each feature's. It is 0 for one that has no cause, or is superseded."""
+    superseded = reference_core(feature_names).superseded
+    costs = (
+        FEATURES[name].plausible_cost if cause_of(name) and name not in superseded else 0 for name in feature_names
+    )
+    return np.array([USUAL_COST, *costs])
 
 
 def _with_ones(features: Floats) -> Floats:

@@ -120,7 +120,10 @@ def test_a_failed_conversion_is_not_cached(tmp_path):
 def test_every_kernel_phase_runs(workload, tmp_path):
     program, _, *phases = workload.prepare(tmp_path).command
     small = [re.sub(r"(:\d+):\d{5,}", r"\1:4096", phase) for phase in phases]
-    assert 8 <= len(phases) <= 12
+    if workload.name in ("kernel-opens", "kernel-connections"):  # each is one sort of call, with its own system time
+        assert len(phases) == 2
+    else:
+        assert 8 <= len(phases) <= 12
     assert subprocess.run([program, "100000", *small], cwd=tmp_path).returncode == 0
 
 

@@ -130,7 +130,7 @@ def _estimate(profile: Profile, name: str, model: MachineModel) -> _Estimate:
 def _kernel_cycles(profile: Profile, time: TimeModel, grains: Grains) -> Floats:
     """Returns each interval's. They too come from the grains, since the mix of calls depends on a stretch's length."""
     of_intervals = time.kernel_cycles(kernel_terms_of(profile), len(profile))
-    if time.kernel is None:
+    if time.kernel is None or grains.profile is profile:
         return of_intervals
     of_grains = time.kernel_cycles(kernel_terms_of(grains.profile), len(grains.profile))
     return grains.interval_cycles(of_grains, of_intervals / profile.intervals["instructions"])

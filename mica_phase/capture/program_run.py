@@ -79,6 +79,7 @@ class ProgramRun:
             warnings=outcome.warnings,
             untrusted=outcome.untrusted,
             interrupted_by=self.interrupted_by,
+            peak_bytes=self._recording.pipeline.peak_bytes,
         )
 
     def close(self) -> None:

@@ -32,6 +32,7 @@ from .engines.record import Engine
 from .group_files import read_groups
 from .inputs import FileRead, Surroundings
 from .native_pipeline import Coverage
+from .parallelism import add_parallelism
 from .paused_run import PausedRun
 from .program_run import ProgramRun, StandardStreams
 from .recording import Recording
@@ -212,11 +213,15 @@ def profile(
         result = recording.finish(
             msgspec.structs.replace(run.final_facts(outcome), unrepeatable_input=unrepeatable_input)
         )
+        wait_events = reader.wait_events()
 
     if run.interrupted_by:
         signal.raise_signal(run.interrupted_by)  # held back until the profile was safe
     if outcome.failure:
         raise MicaPhaseError(f"{outcome.failure}; the rows so far are in {output}")
+    # A server's threads are as busy as its load makes them, and under an engine that is far busier than natively.
+    if result.threads > 1 and result.complete and not server_load:
+        return add_parallelism(result, wait_events, Path(program.executable))
     return result
 
 

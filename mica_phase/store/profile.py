@@ -54,6 +54,7 @@ class Profile:
     intervals : mapping of str to array of int
         Where each interval lies: its `process`, its `thread`, its number in the thread (`interval`), the thread's
         instructions before it (`start`), its `instructions`, and its `stream`, which is a thread between two execs.
+        If threads waited in spin loops, `spinning` has the instructions of those.
     counts : mapping of str to array of int
         The raw counts that the characteristics are computed from.
     whole_run_counts : mapping of str to int

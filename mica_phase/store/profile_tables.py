@@ -95,5 +95,7 @@ def _read_intervals(columns: Mapping[str, h5py.Dataset], stream_count: int) -> d
     checked_integers(intervals["instructions"], least=1)
     if "estimated" in stored:
         intervals["estimated"] = checked_integers(stored["estimated"])
+    if "spinning" in stored:
+        intervals["spinning"] = np.minimum(checked_integers(stored["spinning"]), intervals["instructions"])
     intervals["stream"] = checked_integers(stored["stream"], below=stream_count)
     return intervals

@@ -13,6 +13,9 @@ from mica_phase.system.architectures import DEFAULT_ISA
 TRACE = "trace"
 IMPORTED = "import"
 
+MOST_THREADS = 4096  # alive at once; the event stream has a chunk for each
+_Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
 
 class InputFile(msgspec.Struct, frozen=True, kw_only=True):
     """The regular file that was the program's standard input, as `system.program.describe_input_file` gives it."""
@@ -53,6 +56,15 @@ class ServerFacts(msgspec.Struct, frozen=True, kw_only=True):
     load_seconds: float | None = None  # elapsed, under the engine; None unless the load succeeded
 
 
+class Parallelism(msgspec.Struct, frozen=True, kw_only=True):
+    """How much of a run can proceed side by side, given a core for every thread. Spinning is no work."""
+
+    # The first is the share of the work that one thread does alone, the second that done by two at a time, and so on.
+    shares: Annotated[list[_Share], msgspec.Meta(min_length=1, max_length=MOST_THREADS)]
+    spinning: _Share  # the share of all instructions that were in spin loops
+    covered: _Share  # the share of the work that `shares` rests on; the record of waits has a limit
+
+
 class RunFacts(msgspec.Struct, frozen=True, kw_only=True):
     """The facts of one run. Each field is stored under its name.
 
@@ -91,6 +103,8 @@ class RunFacts(msgspec.Struct, frozen=True, kw_only=True):
     unrepeatable_input: str | UnsetType | None = UNSET  # what was read that cannot be read again, such as "a pipe"
     executed: int | UnsetType = UNSET  # instructions, analysed or not
     analysis_seconds: dict[str, float] | UnsetType = UNSET  # the CPU time of each analysis
+    peak_bytes: Annotated[int, msgspec.Meta(ge=0, le=LARGEST_COUNT)] | UnsetType = UNSET  # of all processes together
+    parallelism: Parallelism | UnsetType = UNSET  # of a complete run with several threads or processes, but no server
 
     # Only of imports.
     columns: list[str] | UnsetType = UNSET  # the characteristics that a table had; the profile shows no others

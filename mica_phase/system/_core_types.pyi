@@ -5,6 +5,7 @@ from collections.abc import Callable
 ANALYSES: list[str]
 KINDS: list[str]
 CALL_KINDS: list[str]
+WAIT_EVENTS: list[str]
 TRAITS: dict[str, int]  # the bit of each, as a mask
 FLAGS_REGISTER: int
 
@@ -31,6 +32,7 @@ class Settings:
 class Pipeline:
     isa: str  # empty until a reader has met the first program
     executed: int
+    peak_bytes: int
     limit_reached: bool
     saw_region_mark: bool
     def __init__(self, settings: Settings, /) -> None: ...
@@ -64,6 +66,8 @@ class StreamReader:
     def process_died(self, process: Process, /) -> None: ...
     # Each is [device, inode, mode, special device].
     def inputs(self) -> list[list[int]]: ...
+    # An array of the WaitEvent of pintool/core/wait_log.h.
+    def wait_events(self) -> bytes: ...
     def set_paused(self, paused: bool, /) -> None: ...
     def close(self) -> None: ...
     # Each is (process, thread, parent, forked, program).

@@ -102,6 +102,7 @@ NB_MODULE(core, module) {
     module.attr("ANALYSES") = analysis_names();
     module.attr("KINDS") = std::vector<std::string>(kind_names.begin(), kind_names.end());
     module.attr("CALL_KINDS") = std::vector<std::string>(call_kind_names.begin(), call_kind_names.end());
+    module.attr("WAIT_EVENTS") = std::vector<std::string>(wait_event_names.begin(), wait_event_names.end());
     module.attr("TRAITS") = trait_bits();
     module.attr("FLAGS_REGISTER") = flags_register;
     module.def("clock_rate", clock_rate, unlocked());
@@ -140,6 +141,7 @@ NB_MODULE(core, module) {
              })
         .def_prop_ro("isa", &Pipeline::isa)
         .def_prop_ro("executed", &Pipeline::executed)
+        .def_prop_ro("peak_bytes", &Pipeline::peak_bytes)
         .def_prop_ro("limit_reached", &Pipeline::limit_reached)
         .def_prop_ro("saw_region_mark", &Pipeline::saw_region_mark);
 
@@ -162,6 +164,10 @@ NB_MODULE(core, module) {
         .def("live_processes", &StreamReader::live_processes)
         .def("process_died", &StreamReader::process_died, unlocked())
         .def("inputs", [](StreamReader& reader) { return std::vector(reader.inputs().begin(), reader.inputs().end()); })
+        .def("wait_events",
+             [](StreamReader& reader) {
+                 return nb::bytes(reader.wait_events().data(), reader.wait_events().size() * sizeof(WaitEvent));
+             })
         .def("set_paused", &StreamReader::set_paused)
         .def("close", &StreamReader::close)
         .def("streams_from",
@@ -182,6 +188,9 @@ NB_MODULE(core, module) {
 
     nb::class_<TraceReader>(module, "TraceReader")
         .def(nb::init<Pipeline&, const std::string&>(), nb::keep_alive<1, 2>())
-        .def("feed", [](TraceReader& reader, nb::bytes text) { reader.feed({text.c_str(), text.size()}); })
+        .def("feed",
+             [](TraceReader& reader, nb::bytes text) {
+                 reader.feed({text.c_str(), text.size()});
+             })
         .def("finish", &TraceReader::finish);
 }

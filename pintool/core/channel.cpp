@@ -117,6 +117,7 @@ void Channel::hand_over(u32 index, const Consumer& consume) {
         .image = image,
         .thread = chunk.thread,
         .paused = chunk.paused != 0,
+        .tick = std::exchange(chunk.tick, 0),
         .words = {reinterpret_cast<const u64*>(stream_->words[index]), used},
     });
     const bool awaited = __atomic_exchange_n(&chunk.awaited, 0, __ATOMIC_SEQ_CST);

@@ -14,6 +14,7 @@ namespace mica {
 struct Chunk {
     u32 image, thread;
     bool paused;
+    u64 tick;  // when it was submitted; 0 if it never was
     std::span<const u64> words;
 };
 

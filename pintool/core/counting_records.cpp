@@ -5,9 +5,13 @@ namespace mica {
 
 void StreamReader::handle_counting(Image& image, WriterState& writer, unsigned kind, std::span<const u64> payload) {
     require(pipeline_.gives_orders());
-    select_to_execute(image, writer).repeats.close(pipeline_);  // these records come only between two blocks
+    LiveThread& thread = select_to_execute(image, writer);
+    thread.repeats.close(pipeline_);  // these records come only between two blocks
     switch (kind) {
-    case MP_ASK: writer.order = pipeline_.next_order(); break;
+    case MP_ASK:
+        thread.asked_at = pipeline_.position_of(*thread.thread);
+        writer.order = pipeline_.next_order();
+        break;
     case MP_COUNTS: take_counts(image, payload); break;
     case MP_COUNT_PART: take_partial_count(image, payload[0]); break;
     default: take_pages(payload, kind == MP_INHERITED_PAGES);

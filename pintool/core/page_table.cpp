@@ -59,12 +59,14 @@ void PageTable::touch(u64 page, bool store, KernelWork& work) {
         work.add("faults_zero_read");
     }
     fill(filled, writable);
+    if (writable) written_pages_ += filled.end - filled.first;
 }
 
 void PageTable::fill(Range range, bool writable) {
     for (u64 number = range.first / 64; number * 64 < range.end; number++) {
         const u64 mask = mask_of(number, range.first, range.end);
         Group& group = groups_[number];
+        mapped_pages_ += std::popcount(mask & ~group.readable);
         group.readable |= mask;
         if (writable) group.writable |= mask;
     }
@@ -85,7 +87,9 @@ void PageTable::map(u64 start, u64 bytes, Backing backing, KernelWork& work) {
 
 void PageTable::release(u64 start, u64 bytes, KernelWork& work) {
     for_each_group(pages_of(start, bytes), [&](u64 number, Group& group, u64 mask) {
-        work.add("pages_released", std::popcount(group.readable & mask));
+        const int released = std::popcount(group.readable & mask);
+        work.add("pages_released", released);
+        mapped_pages_ -= released;
         for (u64 bits = group.readable & mask; bits; bits &= bits - 1) {
             const u64 key = (number * 64 + std::countr_zero(bits)) << 1;
             recent_[key % recent_size] = recent_[(key | 1) % recent_size] = 0;
@@ -138,6 +142,7 @@ void PageTable::protect_for_fork(KernelWork& work) {
 // Linux does not copy the entries that a fault can fill from a file.
 PageTable PageTable::of_child() const {
     PageTable child = *this;
+    child.written_pages_ = 0;
     KernelWork not_counted;
     child.protect_for_fork(not_counted);
     for (const auto& [first, mapping] : mappings_)

@@ -23,6 +23,9 @@ public:
     void note_present(u64 page, KernelWork& work);
     // Returns a bitmap of the 64 pages from `page` on, which is a multiple of 64.
     u64 mapped_from(u64 page) { return groups_[page / 64].readable; }
+    // The pages that it has now, without most of those that are shared with a parent or could be read from a file
+    // again.
+    u64 pages_in_use() const { return std::min(mapped_pages_, written_pages_); }
 
     // These take ranges of bytes.
     void map(u64 start, u64 bytes, Backing backing, KernelWork& work);
@@ -61,6 +64,8 @@ private:
     std::map<u64, Group> groups_;      // by page / 64
     std::map<u64, Mapping> mappings_;  // by first page; they do not overlap, and none is anonymous
     u64 break_ = 0;
+    u64 mapped_pages_ = 0;
+    u64 written_pages_ = 0;  // by this process, whether or not they are still mapped
     // Accesses that are known not to fault, as inverted keys. A direct-mapped table is far quicker than `groups_`.
     static constexpr size_t recent_size = 1 << 14;
     std::vector<u64> recent_ = std::vector<u64>(recent_size);

@@ -105,11 +105,16 @@ void Pipeline::system_call(const SystemCall& call) {
     if (kernel_work().count_of("pages_released") != released_before) space.pages.forget_recent();
 }
 
-// Brings the page table up to date with the open batch. Its accesses all belong to an interval.
+// Brings the page table and the pages in use up to date with the open batch. Its accesses all belong to an interval.
 void Pipeline::count_faults() {
+    AddressSpace& space = *thread_->address_space;
     const Access* const first = lanes_.open_batch().accesses.data();
-    thread_->address_space->page_table.access({first + accesses_checked_, next_access_}, thread_->kernel_work);
+    space.page_table.access({first + accesses_checked_, next_access_}, thread_->kernel_work);
     accesses_checked_ = next_access_ - first;
+
+    const u64 pages = space.page_table.pages_in_use();
+    pages_in_use_ += pages - std::exchange(space.counted_pages, pages);
+    peak_pages_ = std::max(peak_pages_, pages_in_use_);
 }
 
 void Pipeline::code_changed() {

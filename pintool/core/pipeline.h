@@ -39,6 +39,7 @@ struct AddressSpace {
     std::shared_ptr<std::vector<Shared>> analyses;  // by lane
     bool in_region = false;
     PageWatch pages{};
+    u64 counted_pages = 0;  // its part of the pages in use
 };
 
 // The instructions of one thread between two execs.
@@ -82,6 +83,7 @@ public:
     const std::string& isa() const { return isa_; }
     std::shared_ptr<AddressSpace> new_address_space() const;
     std::shared_ptr<AddressSpace> forked_address_space(const AddressSpace& parent);
+    void end_address_space(AddressSpace& space) { pages_in_use_ -= std::exchange(space.counted_pages, 0); }
     std::unique_ptr<Thread> new_thread(std::shared_ptr<AddressSpace> address_space);
     void switch_to(Thread* thread);
     void end_thread(Thread& thread);
@@ -124,6 +126,9 @@ public:
     void note_present_pages(u64 first_page, u64 bitmap, bool inherited);
 
     u64 executed() const { return executed_ + position_ - settled_at_; }
+    u64 position_of(const Thread& thread) const { return &thread == thread_ ? position_ : thread.position; }
+    // The most memory that all processes together have had at one time.
+    u64 peak_bytes() const { return peak_pages_ << settings_.page_shift; }
     bool limit_reached() const { return past_skip() && recorded() >= settings_.limit; }
     bool saw_region_mark() const { return saw_region_mark_; }
 
@@ -192,6 +197,7 @@ private:
     bool saw_region_mark_ = false;
     size_t accesses_checked_ = 0;        // of the open batch, for page faults
     KernelWork unrecorded_kernel_work_;  // nobody reads it
+    u64 pages_in_use_ = 0, peak_pages_ = 0;
     u32 streams_ = 0;
     u32 live_threads_ = 0;
     std::string isa_;

@@ -82,6 +82,10 @@ std::optional<MpOrder> StreamReader::consume(const Chunk& chunk) {
             at = execute(image->second, select_to_execute(image->second, writer), at, end);
         }
     }
+    if (const auto image = images_.find(chunk.image); image != images_.end()) {
+        image->second.tick = std::max(image->second.tick, chunk.tick);
+        note_progress(image->second, writer.thread);
+    }
     return writer.order;
 }
 
@@ -196,7 +200,10 @@ void StreamReader::handle(u32 image_id, WriterState& writer, unsigned kind, std:
     switch (kind) {
     case MP_FILE: image.file = pipeline_.code().file_id(text_of(payload)); break;
     case MP_DEFINE: define(image, payload); break;
-    case MP_THREAD: writer.thread = payload[0]; break;
+    case MP_THREAD:
+        note_progress(image, thread);
+        writer.thread = payload[0];
+        break;
     case MP_PAUSE: writer.paused = payload[0]; break;
     case MP_THREAD_END: end_thread(image, thread); break;
     case MP_FORK: prepare_child(image, thread, payload[0]); break;
@@ -234,10 +241,8 @@ void StreamReader::handle(u32 image_id, WriterState& writer, unsigned kind, std:
         break;
     case MP_LIMIT: incidents_.push_back({text_of(payload.subspan(1)), image.program, payload[0]}); break;
     case MP_REPEAT: repeat(image, select_to_execute(image, writer), payload); break;
-    case MP_SYSTEM_CALL:
-        select_to_execute(image, writer);
-        system_call(payload);
-        break;
+    case MP_CALL_STARTS: call_starts(image, select(image, thread), payload); break;
+    case MP_SYSTEM_CALL: system_call(image, select_to_execute(image, writer), payload); break;
     case MP_ASK:
     case MP_COUNTS:
     case MP_COUNT_PART:
@@ -260,15 +265,34 @@ void StreamReader::repeat(Image& image, LiveThread& thread, std::span<const u64>
     thread.repeats.iterate_between(block, ends.data(), completed_by(payload[0]), pipeline_);
 }
 
+// `payload` is that of an MP_CALL_STARTS record.
+void StreamReader::call_starts(Image& image, LiveThread& thread, std::span<const u64> payload) {
+    require(payload.size() == 2);
+    image.tick = std::max(image.tick, payload[0]);
+    const u64 position = std::max(pipeline_.position_of(*thread.thread), thread.asked_at + u32(payload[1]));
+    wait_log_.call_starts(thread.trail, payload[0], position, pipeline_.executed());
+}
+
 // `payload` is that of an MP_SYSTEM_CALL record.
-void StreamReader::system_call(std::span<const u64> payload) {
+void StreamReader::system_call(Image& image, LiveThread& thread, std::span<const u64> payload) {
     require(payload.size() == MP_SYSTEM_CALL_WORDS);
-    pipeline_.system_call({
+    const SystemCall call{
         .kind = payload[0] < call_kinds_.size() ? call_kinds_[payload[0]] : u8{0},
         .arguments = {payload[1], payload[2], payload[3], payload[4]},
         .result = std::int64_t(payload[5]),
         .file_mode = payload[6],
-    });
+    };
+    const u64 inode = payload[7], tick = payload[8];
+    pipeline_.system_call(call);
+    image.tick = std::max(image.tick, tick);
+    wait_log_.call_returns(thread.trail, call, tick, inode);
+}
+
+void StreamReader::note_progress(Image& image, u32 thread) {
+    const auto found = image.threads.find(thread);
+    if (found == image.threads.end()) return;
+    LiveThread& live = found->second;
+    wait_log_.has_run(live.trail, image.tick + 1, pipeline_.position_of(*live.thread), pipeline_.executed());
 }
 
 // `payload` is that of an MP_DEFINE record.
@@ -313,6 +337,7 @@ void StreamReader::start(u32 image_id, std::span<const u64> payload) {
 
     Image& image = images_[image_id];
     image.started = true;
+    image.pid = reported_pid;
     image.program = text_of(payload.subspan(1 + MP_ISA_WORDS));
     if (!image.address_space) image.address_space = pipeline_.new_address_space();
     const auto process = find_process_named(channel_.starting_name(image_id), reported_pid);
@@ -338,6 +363,7 @@ StreamReader::LiveThread& StreamReader::select(Image& image, u32 thread) {
     LiveThread& live = image.threads[thread];
     if (!live.thread) {
         live.thread = pipeline_.new_thread(image.address_space);
+        live.trail = {.stream = live.thread->stream, .pid = image.pid, .is_first = thread == 0};
         if (thread != 0) live.thread->start = KernelEvent("started_threads");
         else if (image.forked) live.thread->start = KernelEvent("started_processes");
         else live.thread->start = KernelEvent("started_programs");
@@ -365,6 +391,7 @@ void StreamReader::end_thread(Image& image, u32 thread) {
     LiveThread& live = select(image, thread);
     live.repeats.close(pipeline_);
     pipeline_.end_thread(*live.thread);
+    wait_log_.ends(live.trail, image.tick + 1, live.thread->position);
     image.threads.erase(thread);
 }
 
@@ -372,6 +399,7 @@ void StreamReader::end_image(u32 image_id) {
     channel_.salvage(image_id, [this](const Chunk& chunk) { return consume(chunk); });
     Image& image = images_.at(image_id);
     while (!image.threads.empty()) end_thread(image, image.threads.begin()->first);
+    if (image.address_space) pipeline_.end_address_space(*image.address_space);
     images_.erase(image_id);
 }
 

@@ -7,6 +7,7 @@
 #include "definitions.h"
 #include "processes.h"
 #include "repeats.h"
+#include "wait_log.h"
 
 namespace mica {
 
@@ -49,11 +50,14 @@ public:
     std::vector<Incident> take_incidents();
     // The payloads of MP_INPUT records.
     const std::set<std::array<u64, 4>>& inputs() const { return inputs_; }
+    const std::vector<WaitEvent>& wait_events() const { return wait_log_.events(); }
 
 private:
     struct LiveThread {
         std::unique_ptr<Thread> thread;
         Repeats repeats;
+        WaitLog::Trail trail;
+        u64 asked_at = 0;  // its position at its last MP_ASK
     };
     // Where a record ends, in one load: finding the next header is what limits reading.
     struct Shape {
@@ -66,6 +70,8 @@ private:
     // A process between two execs.
     struct Image {
         u32 process = 0;
+        u64 pid = 0;   // as the process itself sees it, and mostly its parent too
+        u64 tick = 0;  // the latest that it has reported
         u32 next_thread = 1;
         int parent = -1;
         bool forked = false;
@@ -104,7 +110,9 @@ private:
     void iterate(LiveThread& thread, const Block& block, const u64* words);
     void handle(u32 image_id, WriterState& writer, unsigned kind, std::span<const u64> payload);
     void repeat(Image& image, LiveThread& thread, std::span<const u64> payload);
-    void system_call(std::span<const u64> payload);
+    void call_starts(Image& image, LiveThread& thread, std::span<const u64> payload);
+    void system_call(Image& image, LiveThread& thread, std::span<const u64> payload);
+    void note_progress(Image& image, u32 thread);
     void start(u32 image_id, std::span<const u64> payload);
     void declare_isa(const std::string& isa);
     void define(Image& image, std::span<const u64> payload);
@@ -133,6 +141,7 @@ private:
     std::vector<StreamInfo> streams_;
     std::vector<Incident> incidents_;
     std::set<std::array<u64, 4>> inputs_;
+    WaitLog wait_log_;
     u32 processes_ = 0;
 };
 

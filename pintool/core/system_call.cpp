@@ -109,8 +109,13 @@ void follow_system_call(const SystemCall& call, PageTable& pages, KernelWork& wo
     case kind("change_files"): return work.add("calls_change_files");
     case kind("list"): work.add("bytes_list", std::max<std::int64_t>(call.result, 0)); return work.add("calls_list");
     case kind("sync"): return work.add("calls_sync");
-    case kind("wait"): return work.add("calls_wait");
-    case kind("poll"): return work.add("calls_poll");
+    case kind("futex"):
+    case kind("sleep"):
+    case kind("wait_for_child"):
+    case kind("wait_for_signal"):
+    case kind("signal"): return work.add("calls_wait");
+    case kind("poll"):
+    case kind("poll_control"): return work.add("calls_poll");
     case kind("connect"): return work.add("calls_connect");
     case kind("connection"): return count_connection(call, work);
     case kind("fork"):

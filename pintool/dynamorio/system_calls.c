@@ -97,6 +97,7 @@ bool before_system_call(void* context, int number) {
     mp_die_without_reader(thread->writer.stream);
     for (int i = 0; i < 5; i++) thread->arguments[i] = dr_syscall_get_param(context, i);
     report_pages_given_up(thread, number);
+    mp_before_syscall(&thread->writer, mp_counted(&thread->counter));
     set_mask_before_call(context, thread, number);
     if (number == MP_SYS_MPROTECT) before_protection_changes(thread);
     if (number == MP_SYS_CLOSE_RANGE) shorten_closed_range(context, thread);

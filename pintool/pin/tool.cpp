@@ -98,6 +98,7 @@ void before_syscall(THREADID id, CONTEXT* context, SYSCALL_STANDARD standard, vo
         thread->arguments[i] = PIN_GetSyscallArgument(context, standard, i);
     if (thread->syscall == MP_SYS_EXECVE)
         exec_path[PIN_SafeCopy(exec_path, reinterpret_cast<void*>(thread->arguments[0]), MP_MAX_PATH_BYTES)] = 0;
+    mp_before_syscall(&thread->writer, 0);
     // The call may start or wake a thread, whose work must then be read after what this one has done.
     const bool clones = thread->syscall == MP_SYS_CLONE || thread->syscall == MP_SYS_CLONE3;
     if (clones || threads_started > 1) mp_submit(&thread->writer);

@@ -43,6 +43,11 @@ static inline int mp_ends_stretch(const MpCounter* counter, unsigned block_lengt
     return counter->budget - (long long)block_length < counter->trace_end;
 }
 
+/* The instructions that the thread has counted under its present order. The reader may not have their counts yet. */
+static inline MpWord mp_counted(const MpCounter* counter) {
+    return counter->counting ? (MpWord)(counter->order.count - counter->budget) : 0;
+}
+
 /* What was left of the budget is traced too, and so is the block that crosses the end of the order. */
 static inline void mp_start_tracing(MpCounter* counter) {
     counter->trace_end = -(counter->budget + counter->order.trace + MP_MAX_INSTRUCTIONS);

@@ -5,7 +5,7 @@
 
 typedef unsigned long long MpWord;
 
-#define MP_MAGIC 0x374d52545350434dULL /* "MCPSTRM7"; it changes whenever the layout does */
+#define MP_MAGIC 0x384d52545350434dULL /* "MCPSTRM8"; it changes whenever the layout does */
 
 /* Instruction sets, named as in mica_phase/system/architectures.py. The reader only passes the name on. */
 #define MP_ISA_X86_64 "x86_64"
@@ -43,7 +43,8 @@ typedef struct {
     unsigned awaited;  /* its writer sleeps on `state` until the chunk has been read */
     unsigned paused;   /* its writer's state at the first record: see MP_PAUSE */
     MpOrder order;     /* if it is awaited and ended with MP_ASK; it then goes back to its writer, and is not freed */
-    unsigned padding[6];
+    MpWord tick;       /* when it was submitted */
+    unsigned padding[4];
 } MpChunk;
 
 typedef struct {
@@ -62,8 +63,9 @@ typedef struct {
     unsigned starved;      /* set by a writer that found no free chunk and gave up */
     unsigned paused;       /* 1 while the reader wants nothing analysed, else 0; writers answer with MP_PAUSE */
     unsigned wants_counts; /* a front end that can count blocks by itself is to ask for orders */
-    unsigned padding[5];
-    MpWord run; /* random, so that no two runs give their processes the same names */
+    unsigned padding[3];
+    MpWord ticks; /* gives the order of all writers' events. Each reading adds 2; the odd ticks are the reader's */
+    MpWord run;   /* random, so that no two runs give their processes the same names */
     MpChunk chunks[MP_CHUNKS];
     MpWord words[MP_CHUNKS][MP_CHUNK_WORDS];
 } MpStream;
@@ -94,10 +96,11 @@ enum {
     MP_COUNT_PART,      /* mp_execution: one that was neither traced nor completed */
     MP_PAGES,           /* the number of a page, then bitmaps of 64 pages each from there on: these are present */
     MP_INHERITED_PAGES, /* the same, of pages that may have been present since the fork */
-    MP_SYSTEM_CALL /* number, four arguments, result, and the mode of a file that it read or wrote: it has returned */
+    MP_CALL_STARTS,     /* tick, and the instructions counted since the last MP_ASK: a system call is about to start */
+    MP_SYSTEM_CALL      /* number, four arguments, result, mode and inode of a file that it read or wrote, tick */
 };
 
-enum { MP_SYSTEM_CALL_ARGUMENTS = 4, MP_SYSTEM_CALL_WORDS = MP_SYSTEM_CALL_ARGUMENTS + 3 };
+enum { MP_SYSTEM_CALL_ARGUMENTS = 4, MP_SYSTEM_CALL_WORDS = MP_SYSTEM_CALL_ARGUMENTS + 5 };
 
 /* The name that a process bears while it waits for its MP_START to be read, and by which the reader finds it. */
 static inline void mp_starting_name(const MpStream* stream, unsigned image, char name[MP_NAME_BYTES]) {

@@ -41,6 +41,8 @@ static inline void mp_die_without_reader(const MpStream* stream) {
     if (!(__atomic_load_n(&stream->reader_lock.word, __ATOMIC_RELAXED) & owner_mask)) mp_kill_self();
 }
 
+static inline MpWord mp_tick(MpStream* stream) { return __atomic_add_fetch(&stream->ticks, 2, __ATOMIC_SEQ_CST); }
+
 /* Lets the reader recover everything so far, should this process be killed. */
 static inline void mp_checkpoint(MpWriter* writer) {
     if (!writer->cursor) return;
@@ -53,6 +55,7 @@ static inline void mp_submit(MpWriter* writer) {
     MpStream* stream = writer->stream;
     MpChunk* chunk = &stream->chunks[writer->chunk];
     mp_checkpoint(writer);
+    chunk->tick = mp_tick(stream);
     chunk->sequence = __atomic_fetch_add(&stream->submitted, 1, __ATOMIC_SEQ_CST);
     __atomic_store_n(&chunk->state, mp_chunk_state(writer->image, MP_READY), __ATOMIC_SEQ_CST);
     writer->cursor = writer->limit = 0;
@@ -223,6 +226,13 @@ static inline void mp_note_input(MpWriter* writer, long file, const MpFileStatus
     payload[3] = mp_special_device(file, status);
 }
 
+/* Call before every system call, and then mp_checkpoint or mp_submit. `counted` is from mp_counted, or else 0. */
+static inline void mp_before_syscall(MpWriter* writer, MpWord counted) {
+    MpWord* payload = mp_record(writer, MP_CALL_STARTS, 2);
+    payload[0] = mp_tick(writer->stream);
+    payload[1] = counted;
+}
+
 /* `arguments` are the call's first MP_SYSTEM_CALL_ARGUMENTS, and `result` is minus its errno if it failed. */
 static inline void mp_note_call(MpWriter* writer, long number, const long* arguments, long result) {
     MpFileStatus status;
@@ -231,7 +241,9 @@ static inline void mp_note_call(MpWriter* writer, long number, const long* argum
     *payload++ = number;
     for (int i = 0; i < MP_SYSTEM_CALL_ARGUMENTS; i++) *payload++ = arguments[i];
     *payload++ = result;
-    *payload = has_file ? status.mode : 0;
+    *payload++ = has_file ? status.mode : 0;
+    *payload++ = has_file ? status.inode : 0;
+    *payload = mp_tick(writer->stream);
     if (has_file && result > 0 && mp_is_read(number) && !mp_is_regular_file(&status))
         mp_note_input(writer, arguments[0], &status);
 }

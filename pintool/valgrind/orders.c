@@ -103,6 +103,13 @@ void interrupt_counting(ThreadId id) {
     mp_must_ask(&threads[id].counter); /* a block that faulted may have been charged in full */
 }
 
+ULong counted_instructions(ThreadId id) {
+    if (!counts_blocks) return 0;
+    MpCounter counter = threads[id].counter;
+    counter.budget = threads[id].progress.to_count;
+    return mp_counted(&counter);
+}
+
 static void flush_counts(ThreadId id) {
     if (!threads[id].counter.counting) return;
     select_thread(id);

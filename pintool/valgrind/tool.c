@@ -90,6 +90,8 @@ static void before_syscall(ThreadId thread, UInt number, UWord* arguments, UInt 
     report_refused_heap(number);
     watch_signal_calls(thread, number, arguments);
     report_pages_given_up(number, arguments);
+    select_thread(thread);
+    mp_before_syscall(&writer, counted_instructions(thread));
     mp_checkpoint(&writer);
 }
 

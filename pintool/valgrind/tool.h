@@ -135,6 +135,7 @@ void count_in_forked_child(ThreadId thread);
 void settle_counts(ThreadId thread);
 void interrupt_counting(ThreadId thread);
 void complete_repeat(ULong repeat);
+ULong counted_instructions(ThreadId thread);
 void flush_all_counts(void);
 void end_counting_thread(ThreadId thread);
 

@@ -30,15 +30,20 @@ SYSTEM_CALL_KINDS = {
     | {"utimensat": 280, "fallocate": 285, "renameat2": 316},
     "list": {"getdents": 78, "getdents64": 217},
     "sync": {"msync": 26, "fsync": 74, "fdatasync": 75, "sync": 162, "sync_file_range": 277, "syncfs": 306},
-    "wait": {"sched_yield": 24, "pause": 34, "nanosleep": 35, "wait4": 61, "kill": 62, "semop": 65}
-    | {"rt_sigtimedwait": 128, "rt_sigsuspend": 130, "futex": 202, "clock_nanosleep": 230, "tgkill": 234}
-    | {"waitid": 247},
-    "poll": {"poll": 7, "select": 23, "epoll_wait": 232, "epoll_ctl": 233, "pselect6": 270, "ppoll": 271}
-    | {"epoll_pwait": 281, "io_uring_enter": 426, "epoll_pwait2": 441},
+    "futex": {"futex": 202},
+    "sleep": {"sched_yield": 24, "nanosleep": 35, "semop": 65, "clock_nanosleep": 230},
+    "wait_for_child": {"wait4": 61},  # it returns the child's id
+    "wait_for_signal": {"pause": 34, "rt_sigtimedwait": 128, "rt_sigsuspend": 130, "waitid": 247},
+    "signal": {"kill": 62, "tgkill": 234},
+    "poll": {"poll": 7, "select": 23, "epoll_wait": 232, "pselect6": 270, "ppoll": 271, "epoll_pwait": 281}
+    | {"io_uring_enter": 426, "epoll_pwait2": 441},
+    "poll_control": {"epoll_ctl": 233},
     "connect": {"pipe": 22, "socket": 41, "shutdown": 48, "socketpair": 53, "pipe2": 293},
     "connection": {"connect": 42, "accept": 43, "accept4": 288},
     "fork": {"fork": 57},
-    "clone": {"clone": 56},  # clone3 has its flags in memory; the C library uses it only where memory is shared
+    "clone": {"clone": 56},
+    # These copy no memory. clone3 has its flags in memory, but the C library uses it only where memory is shared.
+    "spawn": {"vfork": 58, "clone3": 435},
     "mmap": {"mmap": 9},
     "mprotect": {"mprotect": 10},
     "munmap": {"munmap": 11},

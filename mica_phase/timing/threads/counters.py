@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mica_phase.base.types import Floats, Integers
+from mica_phase.capture.spinning import spin_instructions
 from mica_phase.store.block_vectors import BlockVectors
 from mica_phase.store.resampling import Timeline
 from mica_phase.timing import counters
@@ -24,7 +25,6 @@ from mica_phase.timing.spans import ELSEWHERE, Spans
 from mica_phase.timing.tracee import MemoryMapping, Tracee
 
 from .matching import MISFIT, match_threads
-from .profiled_spinning import spin_instructions
 from .sampling import SPIN_NANOSECONDS, SpinSampler, ThreadGroups
 
 _COUNT_TOLERANCE = 0.02  # of a thread's instructions, if other busy threads may have taken some of its work

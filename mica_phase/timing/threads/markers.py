@@ -13,6 +13,7 @@ import numpy as np
 
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.types import Integers
+from mica_phase.capture.spinning import spin_instructions
 from mica_phase.isa.x86_64.sites import Site
 from mica_phase.store.block_vectors import BlockVectors
 from mica_phase.store.resampling import Timeline, longest_ascending
@@ -31,7 +32,6 @@ from mica_phase.timing.tracee import thread_seconds
 from .counting import Stops, ThreadCountingProbe, ThreadsUnavailableError
 from .fingerprints import Fingerprints
 from .matching import MISFIT, about_as_near, match_nearest
-from .profiled_spinning import spin_instructions
 from .sampling import SPIN_NANOSECONDS, WATCH_NANOSECONDS, SpinSampler
 from .witnesses import choose_witnesses
 

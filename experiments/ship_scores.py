@@ -1,6 +1,6 @@
 """Fits the model of the published scores, and writes it and its card to models/scores/.
 
-ship_scores.py SCORES_FOLDER PROFILES_FOLDER
+ship_scores.py SCORES_FOLDER
 """
 
 import lzma
@@ -10,11 +10,12 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-from score_evaluation import HEADER, cells, errors_by_architecture, load, with_both_suites
+from score_data import kept_workloads, load_training
+from score_load import fit_with_range, read_gains
 
 from mica_phase.models.scored.catalogue import SHIPPED_TABLE
 from mica_phase.models.scored.dataset import ScoredWorkloads
-from mica_phase.models.scored.kinds import BASELINES, DEFAULT_MODEL
+from mica_phase.models.scored.kinds import DEFAULT_MODEL
 from mica_phase.models.scored.model_file import ProbeScores, ScoreModel, write_score_model
 from mica_phase.models.scored.probes import run_probes
 from mica_phase.models.scored.training import fit_scores
@@ -26,10 +27,7 @@ CREDIT = (
     "(https://creativecommons.org/licenses/by-sa/4.0/) and provided without warranties. Filtered and "
     "aggregated by the mica-phase project. Spare Cores does not endorse mica-phase."
 )
-BLIND_SPOT = (
-    "the scored workloads are compressors and small kernels; none is a compiler, an interpreter or a database, "
-    "and the ranges have not been tested on those"
-)
+BLIND_SPOT = "no scored workload is a database or spends much time in the kernel, and the ranges are untested on those"
 
 
 def probes(workloads: ScoredWorkloads, published_text: bytes) -> ProbeScores:
@@ -46,6 +44,7 @@ def probes(workloads: ScoredWorkloads, published_text: bytes) -> ProbeScores:
 
 
 def card_text(model: ScoreModel) -> str:
+    assert model.load
     card, borrowers = model.card, sum(map(bool, model.donor_kinds))
     lines = [
         f"# {card.name}",
@@ -55,32 +54,23 @@ def card_text(model: ScoreModel) -> str:
         "| | |",
         "|---|---|",
         f"| Data | Single-thread scores of {len(card.workloads)} workloads in {len(card.families)} families, on "
-        f"{card.machines} cloud machines; {borrowers} of them borrow some |",
+        f"{card.machines} cloud machines; {borrowers} of them borrow those of the applications |",
+        f"| Instances | {len(set(model.load.instances.names)):,}, with their sizes and their gains under load |",
         f"| Method | `{model.kind}`, on {len(model.inputs.feature_names)} features; fitted on {card.created} |",
-        "| Errors | On families that were left out, for the machines with both suites; "
-        "[the manual](../../docs/ranking.md#measured-errors) explains them |",
-        "",
-        f"| Model | {' | '.join(HEADER[:-2])} |",
-        f"|{'---|' * (len(HEADER) - 1)}",
-        *(f"| {name} | {' | '.join(cells(errors)[:-2])} |" for name, errors in card.errors.items()),
+        "| Errors | [Of one thread's speed](../../docs/ranking.md#measured-errors), and "
+        "[under load](../../docs/instances.md#throughput-against-published-scores) |",
     ]
     return "\n".join(lines) + "\n"
 
 
 def main() -> None:
     folder = Path(sys.argv[1])
-    scored = load(folder, Path(sys.argv[2]))
+    scored = load_training(folder)
     probe_scores = probes(scored.workloads, lzma.decompress((folder / "dickens.xz").read_bytes()))
-    errors = {
-        f"{kind}, {machines}": found
-        for kind in (DEFAULT_MODEL, *BASELINES)
-        for machines, found in errors_by_architecture(kind, with_both_suites(scored.workloads))[0].items()
-    }
     model = fit_scores(scored, SHIPPED_TABLE, DEFAULT_MODEL)
-    card = msgspec.structs.replace(
-        model.card, credit=CREDIT, licence="CC-BY-SA-4.0", blind_spot=BLIND_SPOT, errors=errors
-    )
-    model = replace(model, card=card, probes=probe_scores)
+    card = msgspec.structs.replace(model.card, credit=CREDIT, licence="CC-BY-SA-4.0", blind_spot=BLIND_SPOT)
+    load = fit_with_range(read_gains(folder, model.machines, kept_workloads().workloads))
+    model = replace(model, card=card, probes=probe_scores, load=load)
     PATH.parent.mkdir(exist_ok=True)
     write_score_model(model, PATH)
     PATH.with_suffix(".md").write_text(card_text(model))

@@ -19,13 +19,17 @@ from .models.calibrated.estimators import IpcRegressor as IpcRegressor
 from .models.calibrated.estimators import training_data as training_data
 from .models.calibrated.evaluation import evaluate as evaluate
 from .models.calibrated.training import train as train
+from .models.common.comparison import MachineComparison as MachineComparison
 from .models.common.prediction import Prediction as Prediction
+from .models.compare import compare_machines as compare_machines
 from .models.predict import predict as predict
 from .models.scored.catalogue import ScoredMachine as ScoredMachine
 from .models.scored.catalogue import scored_machines as scored_machines
+from .models.scored.instance_ranking import RankedInstance as RankedInstance
 from .models.scored.ranking import RankedMachine as RankedMachine
 from .models.scored.ranking import Ranking as Ranking
 from .models.scored.ranking import rank as rank
+from .models.scored.recommendation import Recommendation as Recommendation
 from .models.scored.training import train_scores as train_scores
 from .reporting.writing import report as report
 from .store.measurement import Measurement as Measurement

@@ -42,6 +42,14 @@ def test_the_tutorial_and_its_completion(tmp_path):
         assert shell(script, tmp_path).split() == [expected]
 
 
+def test_the_walk_through_from_threads_and_prices_to_a_recommendation(tmp_path):
+    printed = shell("".join(blocks("instances.md", "sh")), tmp_path)
+    [recommended] = re.findall(r"^Recommended: (\S+)\. ", printed, re.MULTILINE)[:1]
+    assert recommended.endswith(".xlarge")  # four vCPUs, for four threads
+    assert all(words in printed for words in ("threads work at once", "cost of 1,000 runs", "chance that it is faster"))
+    assert f"<h1>Rent {recommended}</h1>" in (tmp_path / "report.html").read_text()
+
+
 def test_the_example_campaign_is_valid(tmp_path):
     (path := tmp_path / "workloads.toml").write_text(blocks("campaigns.md", "toml")[0])
     assert [task.name for task in read_plan(path, None).tasks] == ["sort", "solver"]

@@ -40,6 +40,26 @@ def format_seconds(seconds: float) -> str:
     return f"{seconds * 1e6:.3g} µs"
 
 
+def format_seconds_range(low: float, high: float) -> str:
+    """Returns two times in the unit of the first, as 63.8 to 129 ms."""
+    unit = format_seconds(low).split()[1]
+    in_second = {"s": 1, "ms": 1e3, "µs": 1e6}[unit]
+    return f"{format_figure(low * in_second)} to {format_figure(high * in_second)} {unit}"
+
+
+def format_bytes(count: float) -> str:
+    """Returns a size as 512 KiB, 12.3 MiB or 1.23 GiB."""
+    for unit, size in (("GiB", 2**30), ("MiB", 2**20)):
+        if count >= size:
+            return f"{format_figure(count / size)} {unit}"
+    return f"{format_figure(count / 2**10)} KiB"
+
+
+def format_figure(value: float) -> str:
+    """Returns a positive number to three digits, and never with an exponent: 0.000123, 1.2 or 12,300."""
+    return f"{Decimal(f'{value:.3g}'):,f}"
+
+
 def plural(count: int, noun: str) -> str:
     """Returns the count with its noun: 1 process, 2 processes."""
     if count == 1:

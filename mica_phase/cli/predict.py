@@ -3,12 +3,15 @@
 import click
 
 import mica_phase as api
-from mica_phase.base.units import format_seconds
+from mica_phase.base.units import format_seconds, format_seconds_range
 
 from .completion import machine_names
-from .rank import table_option
+from .ranking_options import table_option
 from .terminal import PATH, json_option, print_json, print_line, print_table, warn
 from .timelines import timeline
+
+# A reason that changes the ratio of two machines by less is not shown.
+_LEAST_SHOWN_REASON = 0.015
 
 
 @click.command("predict")
@@ -26,41 +29,76 @@ from .timelines import timeline
 @table_option
 @json_option
 def command(profile: str, machines: tuple[str, ...], no_correction: bool, table: str | None, as_json: bool) -> None:
-    """Predict a program's run time and IPC on a machine."""
+    """Predict a program's run time and IPC on a machine. Further machines are compared with the first."""
     opened = api.open_profile(profile)
     predictions = [api.predict(opened, machine, correct=not no_correction, table=table) for machine in machines]
+    comparisons = [_comparison(opened, machine, machines[0], not no_correction, table) for machine in machines[1:]]
     if as_json:
         documents = [prediction.to_json() for prediction in predictions]
+        for document, comparison in zip(documents[1:], comparisons, strict=True):
+            document["comparison"] = comparison.to_json() if comparison else None
         print_json(documents if len(documents) > 1 else documents[0])
         return
 
-    _print_side_by_side(predictions)
+    _print_side_by_side(predictions, has_threads=opened.threads > 1)
     print_line()
+    for comparison in filter(None, comparisons):
+        _print_comparison(comparison)
+        print_line()
     _print_timelines(opened, predictions)
+    names_by_basis: dict[str, list[str]] = {}
     for prediction in predictions:
         if prediction.speed and prediction.seconds:
-            print_line(f"The seconds for {prediction.machine} rest on {prediction.basis}.")
+            names_by_basis.setdefault(prediction.basis, []).append(prediction.name)
+    for basis, names in names_by_basis.items():
+        print_line(f"The seconds for {', '.join(names)} rest on {basis}.")
     for prediction in predictions:
-        prefix = f"{prediction.machine}: " if len(predictions) > 1 else ""
+        prefix = f"{prediction.name}: " if len(predictions) > 1 else ""
         warn(prefix + text for text in prediction.warnings)
 
 
-def _print_side_by_side(predictions: "list[api.Prediction]") -> None:
+def _comparison(
+    profile: "api.Profile", machine: str, first: str, correct: bool, table: str | None
+) -> "api.MachineComparison | None":
+    try:
+        return api.compare_machines(profile, machine, first, correct=correct, table=table)
+    except api.MicaPhaseError:  # one has no seconds, which its warnings say
+        return None
+
+
+def _print_comparison(comparison: "api.MachineComparison") -> None:
+    print_line(
+        f"{comparison.machine} is {comparison.ratio:.2f} times as fast as {comparison.other}, by {comparison.measure}"
+    )
+    rows = []
+    if comparison.low and comparison.high and comparison.chance:
+        rows.append(("  90% range", f"{comparison.low:.2f} to {comparison.high:.2f}"))
+        rows.append(("  chance that it is faster", f"{comparison.chance:.0%}"))
+    if comparison.baseline_ratio:
+        rows.append(("  for any program (baseline)", f"{comparison.baseline_ratio:.2f}"))
+    for reason, factor in comparison.reasons.items():
+        if abs(factor - 1) >= _LEAST_SHOWN_REASON:
+            rows.append((f"  from {reason}", f"{factor - 1:+.0%}"))
+    if rows:
+        print_table(None, rows, numbers=[1])
+
+
+def _print_side_by_side(predictions: "list[api.Prediction]", has_threads: bool) -> None:
     """Prints a column for each machine, and a row for each figure that any of them has."""
-    columns = [_figures(prediction) for prediction in predictions]
+    columns = [_figures(prediction, has_threads) for prediction in predictions]
     labels = dict.fromkeys(label for column in columns for label in column)
     rows = []
     for label in labels:
         cells = [column.get(label, "-") for column in columns]
         rows.append([label, *cells])
-    machines = [prediction.machine for prediction in predictions]
+    machines = [prediction.name for prediction in predictions]
     print_table(["", *machines], rows)
 
 
 def _print_timelines(profile: "api.Profile", predictions: "list[api.Prediction]") -> None:
     instructions = profile.intervals["instructions"]
     rows = [
-        (prediction.machine, timeline(prediction.interval_ipc, instructions, per_cycle=True))
+        (prediction.name, timeline(prediction.interval_ipc, instructions, per_cycle=True))
         for prediction in predictions
         if prediction.ipc
     ]
@@ -69,14 +107,21 @@ def _print_timelines(profile: "api.Profile", predictions: "list[api.Prediction]"
         print_table(None, rows)
 
 
-def _figures(prediction: "api.Prediction") -> dict[str, str]:
-    """Returns the cells of a machine's column, by the labels of their rows."""
+def _figures(prediction: "api.Prediction", has_threads: bool) -> dict[str, str]:
+    """Returns the cells of a machine's column, by the labels of their rows. One thread's CPU time is elapsed time."""
     figures = {
         "CPU time": format_seconds(prediction.seconds) if prediction.seconds else "unknown",
         "90% range": _range(prediction),
     }
+    if prediction.machine != prediction.name:
+        figures["scored as"] = prediction.machine
     if prediction.system_seconds:
         figures["of it, in the kernel"] = format_seconds(prediction.system_seconds)
+    if has_threads and prediction.elapsed_seconds:
+        figures["vCPUs"] = str(prediction.vcpus or "any")
+        figures["elapsed time"] = format_seconds(prediction.elapsed_seconds)
+        if prediction.elapsed_range:
+            figures["its 90% range"] = format_seconds_range(*prediction.elapsed_range)
     if prediction.seconds_per_unit:
         figures["CPU time per unit"] = format_seconds(prediction.seconds_per_unit)
     if prediction.ipc:
@@ -108,5 +153,5 @@ def _range(prediction: "api.Prediction") -> str:
             low, high = prediction.ipc_range
             return f"IPC {low:.2f} to {high:.2f}"
     elif prediction.low is not None and prediction.high is not None:
-        return f"{format_seconds(prediction.low)} to {format_seconds(prediction.high)}"
+        return format_seconds_range(prediction.low, prediction.high)
     return "unknown"

@@ -6,54 +6,60 @@ from typing import Any
 import click
 
 import mica_phase as api
-from mica_phase.base.units import format_seconds
+from mica_phase.base.units import format_figure, format_seconds
 
+from .ranking_options import ranking_options, table_option
 from .terminal import PATH, json_option, print_json, print_line, print_table, warn
 
 # The text lists this many machines, unless --top says otherwise.
 _DEFAULT_TOP = 20
 # The other columns hold numbers, which are aligned to the right.
-_TEXT_COLUMNS = ("machine", "instance")
-
-table_option = click.option(
-    "--table", metavar="NAME|FILE", help="A model of your own scores, from `mica-phase train --scores`."
-)
+_TEXT_COLUMNS = ("machine", "instance", "CPU", "region")
+# By default, the text leaves out an instance unless it is so much faster than the smaller sizes of its machine.
+_LEAST_GAIN_OF_SIZE = 1.03
 
 
 @click.command("rank")
 @click.argument("profile", type=PATH)
-@click.option("--vendor", multiple=True, metavar="NAME", help="Only this vendor's machines, such as aws. Repeatable.")
-@click.option("--architecture", "--arch", "architecture", metavar="x86_64|arm64")
-@click.option("--pattern", "--match", "pattern", default="", help="Part of a name, instance or CPU; may hold * and ?.")
 @click.option(
-    "--prices", type=PATH, metavar="FILE", help="A table of instance and price per hour: rank by the cost of one run."
+    "--instances",
+    is_flag=True,
+    help="List instances by elapsed time, and recommend one. --vcpus, --memory and --copies imply it.",
 )
+@ranking_options
 @table_option
 @click.option(
     "--top", type=click.IntRange(0), help=f"How many to list; 0 is all.  [default: {_DEFAULT_TOP}, and all as JSON]"
 )
 @json_option
 def command(profile: str, top: int | None, as_json: bool, **options: Any) -> None:
-    """List machines by a program's predicted speed on them.
+    """List machines by a program's predicted speed on one thread, or instances by its time, throughput or cost.
 
-    The median machine has speed 1. Machines whose ranges overlap may well come in another order.
+    The median machine has speed 1. `predict` with two machines says how sure it is that one beats the other.
     """
-    ranking = api.rank(profile, **options)
+    opened = api.open_profile(profile)
+    ranking = api.rank(opened, **options)
     if as_json:
         document = ranking.to_json()
         if top:
-            document["machines"] = document["machines"][:top]
+            document |= {key: document[key][:top] for key in ("machines", "instances")}
         print_json(document)
         return
 
-    if top is None:
-        top = _DEFAULT_TOP
-    shown = ranking.machines[:top] if top else ranking.machines
-    _print_machines(shown)
-    left_out = len(ranking.machines) - len(shown)
-    if left_out:
-        print_line(f"and {left_out} more; --top 0 lists all")
+    if ranking.instances:
+        rows = _instance_rows(
+            ranking.instances, options["copies"] or bool(opened.facts.server), every_size=top is not None
+        )
+    else:
+        rows = [_cells(place, machine) for place, machine in enumerate(ranking.machines, start=1)]
+    if top != 0:
+        rows = rows[: top or _DEFAULT_TOP]
+    _print_rows(rows)
+    if left_out := len(ranking.instances or ranking.machines) - len(rows):
+        print_line(f"and {left_out:,} more; --top 0 lists all")
     print_line()
+    if ranking.recommendation:
+        print_line(f"Recommended: {ranking.recommendation.instance.name}. {ranking.recommendation.reason}")
     resembled = [f"{name} ({share:.0%})" for name, share in ranking.resembles.items()]
     print_line(f"Most like: {', '.join(resembled)}")
     if ranking.credit:
@@ -61,13 +67,30 @@ def command(profile: str, top: int | None, as_json: bool, **options: Any) -> Non
     warn(ranking.warnings)
 
 
-def _print_machines(machines: "Sequence[api.RankedMachine]") -> None:
+def _print_rows(rows: list[dict[str, str]]) -> None:
     """Prints a table without the columns that would be empty, such as those of prices."""
-    cells = [_cells(place, machine) for place, machine in enumerate(machines, start=1)]
-    header = [title for title in cells[0] if any(row[title] for row in cells)]
-    rows = [[row[title] for title in header] for row in cells]
+    header = [title for title in rows[0] if any(row[title] for row in rows)]
     numbers = [index for index, title in enumerate(header) if title not in _TEXT_COLUMNS]
-    print_table(header, rows, numbers=numbers)
+    print_table(header, [[row[title] for title in header] for row in rows], numbers=numbers)
+
+
+def _instance_rows(
+    instances: "Sequence[api.RankedInstance]", by_throughput: bool, *, every_size: bool
+) -> list[dict[str, str]]:
+    """Without prices, the sizes that a program cannot use would fill the list."""
+    from mica_phase.reporting.instance_table import instance_cells  # here, to keep `--help` quick
+
+    useful = set()
+    fastest_so_far: dict[str, float] = {}
+    for instance in sorted(instances, key=lambda instance: (instance.vcpus, instance.memory_gib)):
+        if instance.speed > _LEAST_GAIN_OF_SIZE * fastest_so_far.get(instance.machine, 0):
+            fastest_so_far[instance.machine] = instance.speed
+            useful.add(instance)
+    return [
+        {"#": str(place), **instance_cells(instance, by_throughput=by_throughput)}
+        for place, instance in enumerate(instances, start=1)
+        if every_size or instance.price or instance in useful
+    ]
 
 
 def _cells(place: int, machine: "api.RankedMachine") -> dict[str, str]:
@@ -81,7 +104,7 @@ def _cells(place: int, machine: "api.RankedMachine") -> dict[str, str]:
         "CPU per unit": format_seconds(machine.seconds_per_unit) if machine.seconds_per_unit else "",
         "instance": machine.instance or "",
         "per hour": _format_if_known(machine.price, ".4g"),
-        "per run": _format_if_known(machine.cost, ".3g"),
+        "per 1,000 runs": format_figure(1e3 * machine.cost) if machine.cost else "",
         "relative cost": _format_if_known(machine.relative_cost, ".2f"),
     }
 

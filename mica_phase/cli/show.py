@@ -6,7 +6,7 @@ import shlex
 import click
 
 import mica_phase as api
-from mica_phase.base.units import format_count, plural
+from mica_phase.base.units import format_bytes, format_count, plural
 
 from .measure import describe
 from .terminal import PATH, json_option, print_json, print_line, print_table, warn
@@ -55,6 +55,7 @@ def _run_rows(profile: "api.Profile") -> list[tuple[str, str]]:
         ("command", shlex.join(facts.command)),
         *_server_rows(profile),
         ("run", ", ".join(about_run)),
+        *_demand_rows(profile),
         ("intervals", f"{len(profile):,} of {interval_length}"),
         (
             "made with",
@@ -63,6 +64,24 @@ def _run_rows(profile: "api.Profile") -> list[tuple[str, str]]:
     ]
     if profile.exit_status:
         rows.append(("exit status", str(profile.exit_status)))
+    return rows
+
+
+def _demand_rows(profile: "api.Profile") -> list[tuple[str, str]]:
+    """Returns what the run asks of an instance: cores and memory."""
+    from mica_phase.models.common.elapsed import greatest_speedup, parallelism_of  # here, to keep `--help` quick
+
+    rows = []
+    if profile.threads > 1 and (parallelism := parallelism_of(profile)):
+        text = (
+            f"{greatest_speedup(parallelism):.1f} threads work at once on average; "
+            f"{parallelism.shares[0]:.0%} of the work is done by one alone"
+        )
+        if round(parallelism.spinning, 2):
+            text += f"; {parallelism.spinning:.0%} of the instructions are spinning"
+        rows.append(("side by side", text))
+    if profile.facts.peak_bytes:
+        rows.append(("peak memory", format_bytes(profile.facts.peak_bytes)))
     return rows
 
 

@@ -3,7 +3,9 @@
 import math
 from typing import Any
 
+from mica_phase.base.damage import to_stored
 from mica_phase.base.types import StrPath
+from mica_phase.models.common.elapsed import parallelism_of
 from mica_phase.store.caveats import sampling_warnings
 from mica_phase.store.profile import Profile, left_out_columns, open_profile
 
@@ -24,6 +26,9 @@ def show(profile: StrPath | Profile) -> dict[str, Any]:
         - `command`, `engine`, `settings`: what was profiled, and how.
         - `isa`: the program's instruction set, such as "x86_64".
         - `instructions`, `intervals`, `threads`, `processes`: how many of each were analysed.
+        - `parallelism`: the `shares` of the work that one thread does alone, two at a time and so on, and the share of
+          the instructions that are `spinning`; None where unknown.
+        - `peak_bytes`: the most memory that all processes had at one time, or None.
         - `complete`, `untrusted`, `exit_status`: as in `Profile`.
         - `ready`, `load`: the shell commands that a server was profiled with, or None.
         - `units`, `instructions_per_unit`: the work in that load, and what one unit takes; None where unknown.
@@ -49,6 +54,8 @@ def show(profile: StrPath | Profile) -> dict[str, Any]:
         "intervals": len(profile),
         "threads": profile.threads,
         "processes": profile.processes,
+        "parallelism": to_stored(parallelism_of(profile)),
+        "peak_bytes": facts.peak_bytes or None,
         "complete": profile.complete,
         "untrusted": list(profile.untrusted),
         "exit_status": profile.exit_status,

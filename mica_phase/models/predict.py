@@ -31,13 +31,12 @@ def predict(
     Returns
     -------
     Prediction
-        The time with its 90% range, the naive baseline, and warnings.
+        The CPU time and the elapsed time with their 90% ranges, the naive baseline, and warnings.
     """
     profile = open_profile(profile)
     if table is None and (found := find_model(machine)):
         prediction = predict_calibrated(profile, found.name, found.model, correct=correct)
     else:
         prediction = predict_scored(profile, str(machine), table, use_measurements=correct)
-    if profile.units and prediction.seconds:
-        return replace(prediction, seconds_per_unit=prediction.seconds / profile.units)
-    return prediction
+    seconds_per_unit = prediction.seconds / profile.units if profile.units and prediction.seconds else None
+    return replace(prediction, name=prediction.name or prediction.machine, seconds_per_unit=seconds_per_unit)

@@ -155,8 +155,8 @@ def _joined_with_gaps(lines: list[list[float]]) -> Floats:
 
 def machine_ranking(ranking: Ranking) -> Figure:
     """Draws the predicted speed of the fastest machine of each CPU, since many machines share one."""
-    # The ranking begins with the fastest, so going backwards leaves that in the dictionary.
-    fastest_by_cpu = {machine.cpu or machine.name: machine for machine in reversed(ranking.machines)}
+    slowest_first = sorted(ranking.machines, key=lambda machine: machine.speed)
+    fastest_by_cpu = {machine.cpu or machine.name: machine for machine in slowest_first}
     shown = sorted(fastest_by_cpu.values(), key=lambda machine: machine.speed)[-_MOST_CPUS:]
     rows = range(len(shown))
     notes = [
@@ -189,7 +189,7 @@ def machine_ranking(ranking: Ranking) -> Figure:
         name="ranking",
         title="Machine ranking",
         series=[baseline, predicted],
-        x=Axis("speed (the median machine has 1)"),
+        x=Axis("speed of one thread (the median machine has 1)"),
         y=Axis(names=[machine.name for machine in shown]),
         caption=f"{caption} {ranking.credit}",
         height=_RANKING_FRAME_HEIGHT + _RANKING_ROW_HEIGHT * len(shown),

@@ -1,7 +1,7 @@
 """What a report says: a section for each run, and one that compares them with each other and with a suite."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,8 +58,10 @@ class Contents:
         return notes
 
 
-def collect(profiles: Sequence[Profile], machines: Sequence[str], suite: Profiles | None) -> Contents:
-    """Computes all that a report shows. The arguments are as in `report`."""
+def collect(
+    profiles: Sequence[Profile], machines: Sequence[str], suite: Profiles | None, ranking_options: Mapping[str, Any]
+) -> Contents:
+    """Computes all that a report shows. The arguments are as in `report`; the last has those given for `rank`."""
     runs = _runs(profiles)
     compared = None
     try:
@@ -75,7 +77,7 @@ def collect(profiles: Sequence[Profile], machines: Sequence[str], suite: Profile
     sections = []
     for number, run in enumerate(runs):
         compared_run = ComparedRun(compared.programs[number], compared.space) if compared else None
-        sections.append(run_section(run, compared_run, machines, most_steps))
+        sections.append(run_section(run, compared_run, machines, ranking_options, most_steps))
     return Contents(sections, comparison)
 
 

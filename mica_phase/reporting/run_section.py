@@ -1,9 +1,9 @@
 """What a report says about one run. A part that the profile cannot support is left out, with the reason."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.types import Floats
@@ -12,13 +12,15 @@ from mica_phase.insight.program import Program
 from mica_phase.insight.space import Space
 from mica_phase.insight.summary import show
 from mica_phase.models.common.catalogue import MACHINE_MODELS
+from mica_phase.models.common.elapsed import parallelism_of, why_unknown
 from mica_phase.models.common.prediction import Prediction
 from mica_phase.models.predict import predict
-from mica_phase.models.scored.ranking import rank
+from mica_phase.models.scored.ranking import Ranking, rank
 from mica_phase.store.profile import Profile
 from mica_phase.system.host import default_machine_name
 
 from .comparison_charts import KIVIAT_SPOKES, key_columns, kiviat, machine_ranking
+from .decision import Decision, decide
 from .figure import Figure, colour
 from .reuse_charts import reuse_of_run
 from .run_charts import Timeline
@@ -55,6 +57,7 @@ class RunSection:
 
     run: Run
     command: str
+    decision: Decision | None
     predictions: list[Prediction]
     timeline: Figure
     over_time: list[Figure]  # of the key characteristics
@@ -71,18 +74,23 @@ class RunSection:
         return [figure for figure in figures if figure]
 
 
-def run_section(run: Run, compared: ComparedRun | None, machines: Sequence[str], most_steps: int) -> RunSection:
+def run_section(
+    run: Run, compared: ComparedRun | None, machines: Sequence[str], ranking_options: Mapping[str, Any], most_steps: int
+) -> RunSection:
     """Predicts, ranks and draws a run. `machines` are as in `report`, and time has at most `most_steps` steps."""
     profile = run.profile
     notes = _profile_notes(run)
     predictions = _predictions(profile, machines, notes)
-    ranking = _ranking(profile, notes)
+    ranking = _ranking(profile, ranking_options, notes)
+    decision = None
+    if ranking and ranking.instances:
+        decision = decide(profile, ranking, predictions if machines else [], ranking_options)
     reuse = reuse_of_run(run.name, profile, run.phases)
     if reuse is None:
         notes.append("there is no reuse curve: the profile has no loads, or lacks the analysis memstackdist")
 
     timeline = Timeline(profile, most_steps)
-    predicted_ipc = {prediction.machine: prediction.interval_ipc for prediction in predictions if prediction.ipc}
+    predicted_ipc = {prediction.name: prediction.interval_ipc for prediction in predictions if prediction.ipc}
     column_names = [column.name for column in profile.columns]
     step_values = dict(zip(column_names, timeline.values(profile.columns).T, strict=True))
     drawn_names = _drawn_over_time(profile, compared)
@@ -95,12 +103,13 @@ def run_section(run: Run, compared: ComparedRun | None, machines: Sequence[str],
     return RunSection(
         run=run,
         command=shlex.join(profile.facts.command),
+        decision=decision,
         predictions=predictions,
         timeline=run.prefixed(timeline.phases_figure(run.phases, predicted_ipc)),
         over_time=[run.prefixed(figure) for figure in over_time],
         kiviats=[run.prefixed(figure) for figure in kiviats],
         reuse=run.prefixed(reuse) if reuse else None,
-        ranking=run.prefixed(ranking) if ranking else None,
+        ranking=run.prefixed(machine_ranking(ranking)) if ranking else None,
         step_edges=timeline.edges,
         step_values=step_values,
         notes=notes,
@@ -127,7 +136,7 @@ def _predictions(profile: Profile, machines: Sequence[str], notes: list[str]) ->
         notes.append(f"there is no prediction: {error}")
         return []
     for prediction in predictions:
-        notes += [f"{prediction.machine}: {text}" for text in prediction.warnings]
+        notes += [f"{prediction.name}: {text}" for text in prediction.warnings]
     return predictions
 
 
@@ -141,17 +150,25 @@ def _default_machines(profile: Profile) -> list[str]:
     return [this_machine] if this_machine in modelled else modelled[:1]
 
 
-def _ranking(profile: Profile, notes: list[str]) -> Figure | None:
-    """Returns the figure of the ranking, and adds to `notes` those of its warnings that are not there yet."""
+def _ranking(profile: Profile, options: Mapping[str, Any], notes: list[str]) -> Ranking | None:
+    """Returns the ranking, and adds to `notes` those of its warnings that are not there yet.
+
+    It must work only if the user gave any `options` for it.
+    """
+    has_instances = bool(options or profile.facts.server or parallelism_of(profile))
     try:
-        ranking = rank(profile)
+        ranking = rank(profile, instances=has_instances, **options)
     except MicaPhaseError as error:
+        if options:
+            raise
         notes.append(f"there is no ranking: {error}")
         return None
+    if not has_instances:
+        notes.append(f"there is no recommendation: {why_unknown(profile)}")
     for warning in ranking.warnings:
         if not any(warning in note for note in notes):
             notes.append(f"ranking: {warning}")
-    return machine_ranking(ranking)
+    return ranking
 
 
 def _drawn_over_time(profile: Profile, compared: ComparedRun | None) -> list[str]:

@@ -12,12 +12,15 @@ from mica_phase.base.atomic import check_output, make_folder, replacing
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.types import StrPath
 from mica_phase.base.version import __version__
+from mica_phase.models.scored.filters import listed
+from mica_phase.models.scored.prices import Prices
 from mica_phase.store.profile import Profiles, check_not_a_profile, open_profiles
 
 from . import FIGURE_FORMATS
 from .contents import Contents, collect
 from .figure import Figure, colour
 from .for_plotly import json_numbers, to_plotly
+from .instance_table import TEXT_COLUMNS
 from .run_charts import explain
 
 # Each profile adds some twenty figures to the page.
@@ -33,8 +36,17 @@ def report(
     figures: StrPath | None = None,
     figure_format: str = "svg",
     force: bool = False,
+    vendor: str | Iterable[str] = (),
+    architecture: str | None = None,
+    pattern: str = "",
+    vcpus: int | str | None = None,
+    memory: float | str | None = None,
+    copies: bool = False,
+    prices: Prices | None = None,
+    region: str | Iterable[str] = (),
+    spot: bool = False,
 ) -> list[str]:
-    """Writes one HTML page with the phases, characteristics and predictions of some runs, and a comparison of them.
+    """Writes one HTML page on some runs: the instance to rent, phases, characteristics, predictions and a comparison.
 
     Parameters
     ----------
@@ -53,6 +65,8 @@ def report(
         The format of those files.
     force : bool, default False
         Replace files that exist.
+    vendor, architecture, pattern, vcpus, memory, copies, prices, region, spot
+        What the recommendation is chosen from, and by what, as for `rank`.
 
     Returns
     -------
@@ -69,7 +83,15 @@ def report(
     check_output(path, force)
 
     machine_names = [machines] if isinstance(machines, str) else list(machines)
-    contents = collect(opened, machine_names, suite)
+    choices: dict[str, Any] = {
+        "vendor": listed(vendor),
+        "architecture": architecture,
+        "pattern": pattern,
+        "copies": copies,
+    }
+    choices |= {"vcpus": vcpus, "memory": memory, "prices": prices, "region": listed(region), "spot": spot}
+    given = {name: value for name, value in choices.items() if value or (name == "prices" and value is not None)}
+    contents = collect(opened, machine_names, suite, given)
     if figures is not None:
         save_figures(contents.figures(), Path(figures), figure_format, force)
     with replacing(path) as temporary:
@@ -110,6 +132,7 @@ def _page(contents: Contents) -> str:
         comparison=contents.comparison,
         data=_script_data(contents),
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
+        text_columns=TEXT_COLUMNS,
         version=__version__,
     )
 

@@ -56,7 +56,9 @@ def test_a_full_report_has_every_part_and_explains_its_columns(browser, staged, 
         legend = page.text_content("[data-figure=timeline] .legend")
         assert all(words in legend for words in ("phase 1", "measured on bench", "predicted for"))
         assert "divide_floats" in page.inner_text("body")
-        assert not page.query_selector_all("th:not([title]), .values > div:not([title])")
+        assert not page.query_selector_all(
+            "#run0 th:not([title]), #comparison th:not([title]), .values > div:not([title])"
+        )
         assert len(page.query_selector_all(".values > div")) == len(profile.whole_run)
         page.select_option("select", "mix_float")
         page.wait_for_selector("#chosen0 .scatterlayer .trace")
@@ -104,3 +106,20 @@ def test_a_meagre_profile_gets_what_it_can_support(browser, staged, tmp_path, op
 def test_figures_save_as_pdf(staged, tmp_path):
     mica_phase.report(staged("ms"), tmp_path / "report.html", figures=tmp_path / "figures", figure_format="pdf")
     assert (tmp_path / "figures" / "timeline.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_the_first_page_recommends_within_the_filters_and_shows_the_named_machines(browser, staged, tmp_path):
+    path, output = staged("mdmsm").path, tmp_path / "report.html"
+    prices = {"c7g.large": 0.01, "c7a.large": 0.1, "m7i.large": 1}
+    named = ["C7G.large", "m8g.large", "amd-epyc-f25-m1"]
+    mica_phase.report(path, output, machines=named, prices=prices, architecture="x86_64")
+    with opened(browser, output) as page:
+        first_page = page.query_selector("section")
+        assert first_page.query_selector("h1").inner_text() == "Rent c7a.large"
+        rows = [row.inner_text().split("\t") for row in first_page.query_selector_all("tr")]
+        assert [row[1] for row in rows[1:]] == ["c7a.large", "m7i.large", *named]
+        assert [row[rows[0].index("price an hour")] for row in rows[1:]] == ["0.1000", "1.0000", "0.0100", "", ""]
+        assert all(row[rows[0].index("elapsed")] for row in rows)
+        assert 1 <= len(first_page.query_selector_all("li")) <= 3
+    with pytest.raises(mica_phase.MicaPhaseError, match="no machine has the vendor"):
+        mica_phase.report(path, output, vendor="nobody", force=True)

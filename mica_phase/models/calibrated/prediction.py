@@ -14,6 +14,7 @@ from mica_phase.store.profile import Profile
 
 from ..common.catalogue import MACHINE_MODELS
 from ..common.caveats import NOTABLE_SHARE, profile_warnings
+from ..common.elapsed import elapsed_on_cores, thread_warnings, working_share
 from ..common.families import family_of
 from ..common.grains import Grains
 from ..common.prediction import Prediction
@@ -68,8 +69,9 @@ def predict_calibrated(profile: Profile, name: str, model: MachineModel, *, corr
     correction = float(cpi @ instructions / (estimate.interval_cpi @ instructions))
     seconds = baseline_seconds = None
     if model.card.has_clock:
-        seconds = correction * estimate.cycles / model.time.cycles_per_second
-        baseline_seconds = profile.instructions * model.baseline.cpi / model.baseline_cycles_per_second
+        seconds = working_share(profile, cpi) * correction * estimate.cycles / model.time.cycles_per_second
+        working_instructions = working_share(profile) * profile.instructions
+        baseline_seconds = working_instructions * model.baseline.cpi / model.baseline_cycles_per_second
 
     unfamiliar_share = model.familiar.unfamiliar_share(estimate.grain_features, estimate.grain_cycles)
     risks = risks_of(model.inputs.feature_names, estimate.grain_features, estimate.grain_cycles, estimate.kernel_share)
@@ -86,8 +88,13 @@ def predict_calibrated(profile: Profile, name: str, model: MachineModel, *, corr
         )
     low, high = bounds(seconds, factor)
     measured = [profile.measurements[alias].seconds for alias in aliases if alias in profile.measurements]
+    vcpus = _vcpus_of(model)
+    elapsed_seconds, elapsed_range = elapsed_on_cores(profile, seconds, factor, vcpus)
     return Prediction(
         machine=name,
+        elapsed_seconds=elapsed_seconds,
+        elapsed_range=elapsed_range,
+        vcpus=vcpus,
         seconds=seconds,
         system_seconds=seconds * estimate.kernel_share if seconds and model.time.kernel else None,
         low=low,
@@ -103,6 +110,12 @@ def predict_calibrated(profile: Profile, name: str, model: MachineModel, *, corr
         warnings=tuple(warnings),
         interval_ipc=1 / cpi,
     )
+
+
+def _vcpus_of(model: MachineModel) -> int | None:
+    """A model of a simulator or of attached measurements has no host."""
+    cores = model.card.host.get("cores")
+    return cores if isinstance(cores, int) and cores > 0 else None
 
 
 def _estimate(profile: Profile, name: str, model: MachineModel) -> _Estimate:
@@ -190,6 +203,7 @@ def _warnings(
     profile: Profile, model: MachineModel, grains: Grains, *, corrected_with: Collection[str]
 ) -> Iterator[str]:
     yield from profile_warnings(profile, kernel_is_modelled=model.time.kernel is not None)
+    yield from thread_warnings(profile)
     for machine in corrected_with:
         test = model.card.corrections[machine]
         yield (

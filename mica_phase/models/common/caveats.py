@@ -26,11 +26,6 @@ def profile_warnings(profile: Profile, *, kernel_is_modelled: bool = False) -> I
         yield "the profile was sampled; the range leaves out that error, which grows with the program's data"
     if profile.exit_status:
         yield f"the profiled program exited with status {profile.exit_status}"
-    if profile.threads > 1:
-        yield (
-            "the figure is CPU time summed over all threads and processes, not elapsed time, and leaves out "
-            "their contention for caches and locks"
-        )
     if profile.instructions < _SHORT_RUN and not profile.facts.server and not kernel_is_modelled:
         yield "the run is so short that starting the process, which is not modelled, may take most of its time"
     if (avx512_share := profile.whole_run.get("mix_avx512", 0)) >= _NOTABLE_AVX512:

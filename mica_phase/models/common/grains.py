@@ -42,7 +42,11 @@ class Grains:
             merged = profile
         else:
             sums = {name: np.add.reduceat(values, first_pieces) for name, values in counts.items()}
-            merged = with_rows(profile, {"stream": streams[first_pieces], "instructions": sums["instructions"]}, sums)
+            intervals = {"stream": streams[first_pieces], "instructions": sums["instructions"]}
+            if "spinning" in profile.intervals:  # it is not known in which of an interval's pieces
+                shares = (profile.intervals["spinning"] / profile.intervals["instructions"])[rows]
+                intervals["spinning"] = np.add.reduceat((shares * instructions).astype(np.int64), first_pieces)
+            merged = with_rows(profile, intervals, sums)
         return cls(
             profile=merged,
             have_wanted_length=not length or bool(instructions.max(initial=0) <= _TOLERATED_LENGTH * length),

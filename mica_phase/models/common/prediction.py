@@ -21,9 +21,10 @@ class Prediction:
     Attributes
     ----------
     machine : str
-        The machine's name.
+        The machine's full name.
     seconds : float or None
-        CPU time, summed over all threads and processes. None where no clock rate or time is known.
+        CPU time, summed over all threads and processes, without their spinning.
+        None where no clock rate or time is known.
     low, high : float or None
         The 90% range of `seconds`. None if the model's error is unknown.
     ipc : float or None
@@ -55,6 +56,15 @@ class Prediction:
     system_seconds : float or None
         The part of `seconds` that is spent in the kernel. None unless the machine's model has costs for kernel work,
         and the profile has the analysis `kernel`.
+    name : str
+        The machine as it was asked for, such as "c7g.large".
+    elapsed_seconds : float or None
+        The time from the run's start to its end, on all the machine's vCPUs, without waiting for disks and networks.
+        None for a server, and for a run with several threads unless their waits and the number of vCPUs are known.
+    elapsed_range : (float, float) or None
+        The 90% range of `elapsed_seconds`.
+    vcpus : int or None
+        The vCPUs of an instance, or of the host on which a machine was calibrated.
     """
 
     machine: str
@@ -75,6 +85,10 @@ class Prediction:
     speed: float | None = None
     seconds_per_unit: float | None = None
     system_seconds: float | None = None
+    name: str = ""
+    elapsed_seconds: float | None = None
+    elapsed_range: tuple[float, float] | None = None
+    vcpus: int | None = None
 
     def to_frame(self) -> "pd.DataFrame":
         """Returns a table with a row for each interval, and the column `ipc`."""

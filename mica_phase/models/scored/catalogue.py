@@ -8,11 +8,14 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.tables import key_of
 from mica_phase.base.types import StrPath
 
 from ..common.catalogue import MACHINE_MODELS, SCORE_MODELS
+from .burstable import why_unsteady
 from .machine_facts import cpu_words, look_up
 from .model_file import ScoreModel, read_score_model
 
@@ -61,9 +64,18 @@ class Target:
     """What a user's name for a machine stands for: one machine of a model, or all those with one CPU."""
 
     name: str
+    typed_name: str
     model: ScoreModel
     members: list[int]  # indexes into the model's machines
+    instances: list[int]  # and into its instances, if the name is that of one
     warnings: tuple[str, ...] = ()
+
+
+def instance_target(model: ScoreModel, row: int, name: str) -> Target:
+    """Returns the target that is one of the model's instances, with one CPU."""
+    assert model.load
+    machine = int(model.load.instances.machines[row])
+    return Target(model.machines[machine].name, name, model, [machine], [row])
 
 
 def find_table(table: StrPath | None) -> ScoreModel:
@@ -120,8 +132,10 @@ def find_target(name: str, table: StrPath | None) -> Target:
     models = _tables_to_search(table)
     found = []
     for model in models:
-        if members := look_up(model.machines, name):
-            found.append(Target(name, model, members))
+        # OVH has a family t2 as well, which is not what people mean by it.
+        means_another = model.card.name == SHIPPED_TABLE and why_unsteady(name)
+        if not means_another and (members := look_up(model.machines, name)):
+            found.append(Target(name, name, model, members, _instances_named(model, members, name)))
     exact = [target for target in found if target.model.machines[target.members[0]].name == name]
     found = exact or found
     if not found:
@@ -129,7 +143,22 @@ def find_target(name: str, table: StrPath | None) -> Target:
     if len(found) > 1:
         tables = " and ".join(target.model.card.name for target in found)
         raise MicaPhaseError(f"{name!r} is in the tables {tables}; choose one with --table")
-    return replace(found[0], name=_full_name(found[0]))
+    [target] = found
+    if len(target.instances) > 1:
+        cpus = " or ".join(target.model.machines[index].cpu for index in target.members)
+        return replace(
+            target, warnings=(f"{name} may come with {cpus}, and a buyer cannot choose; this is the median",)
+        )
+    return replace(target, name=_full_name(target))
+
+
+def _instances_named(model: ScoreModel, members: list[int], name: str) -> list[int]:
+    if model.load is None:
+        return []
+    instances = model.load.instances
+    wanted = name.strip().casefold().rpartition("/")[2]  # it may follow its vendor
+    rows = np.flatnonzero(np.isin(instances.machines, members)).tolist()
+    return [row for row in rows if instances.names[row].casefold() == wanted]
 
 
 def _full_name(target: Target) -> str:
@@ -150,10 +179,12 @@ def _other_size(name: str, table: StrPath | None, models: Sequence[ScoreModel]) 
     """For a name that no table has: returns its family if it is an instance of a known one, and otherwise fails."""
     if key_of(name) in ("graviton", "awsgraviton"):
         raise MicaPhaseError(f"{name!r} is ambiguous; choose from Graviton1, Graviton2, Graviton3, Graviton4")
+    if reason := why_unsteady(name):
+        raise MicaPhaseError(f"{name} {reason}; choose a type with cores of its own")
     family, _, size = name.partition(".")
     if re.fullmatch(_INSTANCE_SIZES, size.lower()) and any(look_up(model.machines, family) for model in models):
         warning = f"{name} itself has no scores; these are those of other sizes of {family}"
-        return replace(find_target(family, table), warnings=(warning,))
+        return replace(find_target(family, table), typed_name=name, warnings=(warning,))
     nearest = ", ".join(_nearest_names(name, models))
     raise MicaPhaseError(f"unknown machine {name!r}; the nearest names are {nearest}; `mica-phase machines` lists all")
 

@@ -32,6 +32,7 @@ class TrainingSet:
     log_speeds: Floats  # without gaps
     is_real: Mask  # the other scores are borrowed
     imputation_error: Floats  # of each machine
+    is_application: Mask  # of each workload; see ScoredWorkloads
 
     @property
     def family_count(self) -> int:
@@ -39,8 +40,18 @@ class TrainingSet:
 
     @cached_property
     def weights(self) -> Floats:
-        """Each workload's weight. They sum to 1."""
-        return workload_weights(self.families)
+        """Each workload's weight. They sum to 1, and any applications have half of that."""
+        weights = workload_weights(self.families)
+        of_applications = np.where(self.is_application, weights, 0)
+        if of_applications.any() and not self.is_application.all():
+            of_others = weights - of_applications
+            weights = (of_applications / of_applications.sum() + of_others / of_others.sum()) / 2
+        return weights
+
+    @property
+    def typical_log_speeds(self) -> Floats:
+        """The rows that tell what a program is like of which nothing is known: the applications, or else all."""
+        return self.log_speeds[self.is_application] if self.is_application.any() else self.log_speeds
 
     def feature_space(self) -> FeatureSpace:
         return FeatureSpace.fit(self.runs, self.families)
@@ -65,6 +76,7 @@ class TrainingSet:
                 families=_numbered(self.families[fold.train]),
                 log_speeds=self.log_speeds[fold.train],
                 is_real=self.is_real[fold.train],
+                is_application=self.is_application[fold.train],
             )
             yield train, fold.test
 
@@ -78,10 +90,17 @@ class ScoredWorkloads:
     families: tuple[str, ...]
     runs: tuple[RunPhases, ...]
     log_speeds: Floats  # a row for each workload, in the table's units; NaN where there is no score
+    # The names of the applications, in a table that has small benchmarks too. A program is taken to be like them.
+    applications: frozenset[str] = frozenset()
+
+    @cached_property
+    def is_application(self) -> Mask:
+        return np.array([name in self.applications for name in self.names])
 
     @cached_property
     def imputed(self) -> Imputed:
-        return impute(self.machines, self.log_speeds)
+        # The errors on applications show what borrowing the other scores costs, so that is not added to them.
+        return impute(self.machines, self.log_speeds, self.is_application if self.is_application.any() else None)
 
     def training_set(self) -> TrainingSet:
         log_speeds = self.imputed.log_speeds
@@ -91,6 +110,7 @@ class ScoredWorkloads:
             log_speeds=log_speeds - np.median(log_speeds, axis=1, keepdims=True),
             is_real=np.isfinite(self.log_speeds),
             imputation_error=self.imputed.error,
+            is_application=self.is_application,
         )
 
     def folds(self) -> Iterator[tuple["ScoredWorkloads", Integers]]:

@@ -5,8 +5,8 @@ reference core, not per instruction. Square roots keep rare events visible.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -19,24 +19,62 @@ from .run_phases import REFERENCE_CPI, RunPhases, reference_cpi
 # These features are themselves cycles per instruction, so they enter as logarithms, after adding the number given.
 _LOGARITHMIC = {REFERENCE_CPI: 0.0, "ilp_cycles_256_rate": 0.02}
 _LEAST_IN_LOGARITHM = 0.02
-_KINDS = "load store multiply divide float x87 vector wide vector_float float_divide call shift string syscall"
-_PREFERRED_FEATURES = (
-    *_LOGARITHMIC,
-    "cpi_branches_over_ideal",
-    "cpi_medium_over_branches",
-    "cpi_medium_ordered_over_medium",
-    "stall_jumps",
-    "stall_conditional",
-    "stall_indirect",
-    "miss_code_ge_512",
-    "miss_page_ge_128",
-    "miss_page_ge_2048",
-    "miss_regular_ge_512",
-    "miss_regular_ge_131072",
-    "new_pages_rate",
-    *(f"miss_scattered_load_ge_{distance}" for distance in (512, 8192, 32768, 131072, 524288)),
-    *(f"mix_{kind}" for kind in _KINDS.split()),
+
+
+class Behaviour(NamedTuple):
+    """Features that belong together, with words for a program that has more or less of them than the average."""
+
+    much: str
+    little: str
+    features: tuple[str, ...]
+
+
+def _mix(kinds: str) -> tuple[str, ...]:
+    return tuple(f"mix_{kind}" for kind in kinds.split())
+
+
+BEHAVIOURS = (
+    Behaviour(
+        "the program's long waits between instructions",
+        "the program's many independent instructions",
+        (*_LOGARITHMIC, "cpi_medium_ordered_over_medium"),
+    ),
+    Behaviour(
+        "the program's hard branches",
+        "the program's easy branches",
+        ("cpi_branches_over_ideal", "stall_conditional"),
+    ),
+    Behaviour(
+        "the program's large code and many jumps",
+        "the program's small, straight code",
+        ("stall_jumps", "stall_indirect", "miss_code_ge_512", *_mix("call")),
+    ),
+    Behaviour(
+        "the program's heavy use of memory",
+        "the program's light use of memory",
+        (
+            *("cpi_medium_over_branches", "miss_page_ge_128", "miss_page_ge_2048", "new_pages_rate"),
+            *("miss_regular_ge_512", "miss_regular_ge_131072"),
+            *(f"miss_scattered_load_ge_{distance}" for distance in (512, 8192, 32768, 131072, 524288)),
+        ),
+    ),
+    Behaviour(
+        "the program's vector instructions",
+        "the program's lack of vector instructions",
+        _mix("vector wide vector_float"),
+    ),
+    Behaviour(
+        "the program's floating point, products and divisions",
+        "the program's simple arithmetic",
+        _mix("multiply divide float x87 float_divide"),
+    ),
+    Behaviour(
+        "the program's many loads, stores and shifts",
+        "the program's few loads, stores and shifts",
+        _mix("load store shift string syscall"),
+    ),
 )
+_PREFERRED_FEATURES = tuple(feature for behaviour in BEHAVIOURS for feature in behaviour.features)
 _LEAST_SCALE = 0.003
 _FURTHEST = 4  # standard deviations; without a limit, one rare event would set a phase's distances
 
@@ -66,6 +104,17 @@ class FeatureSpace:
     def points(self, run: RunPhases) -> Floats:
         """Returns a row for each phase, in standard deviations."""
         return np.clip(self.scaling.transform(_unscaled_points(run)), -_FURTHEST, _FURTHEST)
+
+    def run_at(self, points: Floats, like: RunPhases) -> RunPhases:
+        """Returns the run whose phases lie at these points. It undoes `points`."""
+        names = like.feature_names
+        unscaled = points * self.scaling.scale + self.scaling.centre
+        features = np.maximum(unscaled, 0) ** 2
+        is_logarithmic = np.isin(names, list(_LOGARITHMIC))
+        for column in np.flatnonzero(is_logarithmic):
+            features[:, column] = np.exp(unscaled[:, column]) - _LOGARITHMIC[names[column]]
+        features[:, ~is_logarithmic] *= reference_cpi(features, names)[:, None]
+        return replace(like, features=features)
 
     def to_json(self) -> dict[str, list[float]]:
         return self.scaling.to_json()

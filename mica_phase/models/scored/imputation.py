@@ -33,8 +33,12 @@ class Imputed:
     error: Floats  # for each machine, the root mean square over all its workloads
 
 
-def impute(machines: Sequence[MachineFacts], log_speeds: Floats) -> Imputed:
-    """`log_speeds` has a row for each workload, and NaN for a gap. Every row and every column has some score."""
+def impute(machines: Sequence[MachineFacts], log_speeds: Floats, judged: Mask | None = None) -> Imputed:
+    """`log_speeds` has a row for each workload, and NaN for a gap. Every row and every column has some score.
+
+    The errors and the kinds of donor are those of the workloads `judged`; by default, of all.
+    """
+    judged = np.ones(len(log_speeds), bool) if judged is None else judged
     imputer = _Imputer(machines, log_speeds)
     present = np.isfinite(log_speeds)
     filled = log_speeds.copy()
@@ -51,9 +55,10 @@ def impute(machines: Sequence[MachineFacts], log_speeds: Floats) -> Imputed:
                 kind = SIMILAR_SCORES
                 borrowed = _typical_scores(log_speeds, machine)
             filled[missing, machine] = borrowed[missing]
-            kinds.append(kind)
-            variances[machine] += imputer.error(machine, missing, kind) ** 2 * missing.mean()
-        donor_kinds[machine] = max(kinds, key=DONOR_KINDS.index)
+            if (missing & judged).any():
+                kinds.append(kind)
+                variances[machine] += imputer.error(machine, missing & judged, kind) ** 2 * missing[judged].mean()
+        donor_kinds[machine] = max(kinds, key=DONOR_KINDS.index, default="")
     return Imputed(filled, tuple(donor_kinds), np.sqrt(variances))
 
 

@@ -20,6 +20,7 @@ from ..calibrated.model_file import read_model
 from ..calibrated.prediction import predict_calibrated
 from ..common.catalogue import MACHINE_MODELS, is_shipped
 from ..common.caveats import profile_warnings
+from ..common.elapsed import thread_warnings
 from ..common.ranges import normal_half_width
 from .machine_facts import ARM, with_cpu_of
 from .model_file import ScoreModel
@@ -37,8 +38,7 @@ class KnownTime:
     log_seconds: float
     baseline_log_seconds: float  # the same if the run were the typical workload
     half_width: float
-    microarchitecture: str = ""  # of the machine where the time was known, if that is clear
-    transfer_half_width: float = 0  # the further error in going from that microarchitecture to another
+    peers: Sequence[int] = ()  # the scored machines that stand for the one where it was known
     measured_on: str | None = None  # the name of the profile's measurement, if it rests on one
     warnings: tuple[str, ...] = ()
 
@@ -63,7 +63,31 @@ def known_times(speeds: PredictedSpeeds, *, use_measurements: bool) -> list[Know
 
 
 def median_machine_seconds(times: Sequence[KnownTime]) -> float:
-    return math.exp(np.mean([time.log_seconds for time in times]))
+    return math.exp(_mean(times, [time.log_seconds for time in times]))
+
+
+def median_machine_baseline_seconds(times: Sequence[KnownTime]) -> float:
+    return math.exp(_mean(times, [time.baseline_log_seconds for time in times]))
+
+
+def seconds_half_width(speeds: PredictedSpeeds, members: list[int], times: Sequence[KnownTime]) -> float | None:
+    """Returns the error in the CPU time on these machines, which are taken as one."""
+    if not times or speeds.half_widths is None:
+        return None
+    widths = []
+    for time in times:
+        if time.peers:
+            of_ratio = speeds.ratio_half_width(members, time.peers) or 0
+        else:
+            of_ratio = float(np.median(speeds.half_widths[members]))
+        widths.append(math.hypot(time.half_width, of_ratio))
+    # The errors of several known times go together, so their mean is taken to be no better than one of them.
+    return math.hypot(_mean(times, widths), normal_half_width(float(speeds.log_speeds[members].std())))
+
+
+def _mean(times: Sequence[KnownTime], values: Sequence[float]) -> float:
+    """The surer a time is, the more it counts. All machines go by the same mean, so their times keep their ratios."""
+    return float(np.average(values, weights=[time.half_width**-2 for time in times]))
 
 
 def _place(model: ScoreModel, name: str, host: Mapping[str, Any], probes: Mapping[str, float]) -> _Placement | None:
@@ -93,14 +117,12 @@ def _known_time(
     model = speeds.model
     by_peer = placement.log_speeds(speeds.log_speeds)
     baseline_by_peer = placement.log_speeds(model.baseline_log_speeds)
-    microarchitectures = {model.machines[index].microarchitecture for index in placement.peers}
     return KnownTime(
         basis=f"{source}, {placement.how}",
         log_seconds=math.log(seconds) + float(np.median(by_peer)),
         baseline_log_seconds=math.log(seconds) + float(np.median(baseline_by_peer)),
         half_width=math.hypot(half_width, normal_half_width(float(by_peer.std()))),
-        microarchitecture=microarchitectures.pop() if len(microarchitectures) == 1 else "",
-        transfer_half_width=0 if speeds.half_widths is None else float(np.median(speeds.half_widths[placement.peers])),
+        peers=placement.peers,
     )
 
 
@@ -164,6 +186,7 @@ def _from_shipped_model(speeds: PredictedSpeeds, name: str, path: Path) -> Known
     said_anyway = {
         *distrust_warnings(profile),
         *profile_warnings(profile),
+        *thread_warnings(profile),
         *speeds.model.inputs.mismatch_warnings(profile, speeds.grains),
     }
     warnings = [f"for the seconds, from {name}: {text}" for text in prediction.warnings if text not in said_anyway]

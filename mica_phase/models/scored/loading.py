@@ -53,7 +53,7 @@ def load_scores(
     rows = _usable_rows(path, table, sources)
     columns = np.flatnonzero(np.isfinite(table.log_speeds[rows]).any(axis=0))
     opened = [open_profile(sources[keys[row]]) for row in rows]
-    inputs = _common_inputs(opened)
+    inputs = common_inputs(opened)
 
     family_names = []
     for row, profile, family in zip(rows, opened, given_families(opened, families or {}, "scored"), strict=True):
@@ -62,7 +62,7 @@ def load_scores(
         machines=tuple(table.machines[column] for column in columns),
         names=tuple(table.workloads[row] for row in rows),
         families=tuple(family_names),
-        runs=tuple(_run_phases(profile, inputs) for profile in opened),
+        runs=tuple(workload_phases(profile, inputs) for profile in opened),
         log_speeds=table.log_speeds[rows][:, columns],
     )
     left_out = {
@@ -104,7 +104,7 @@ def _usable_rows(path: Path, table: ScoreTable, profiled: Mapping[str, object]) 
     return rows
 
 
-def _common_inputs(profiles: Sequence[Profile]) -> ModelInputs:
+def common_inputs(profiles: Sequence[Profile]) -> ModelInputs:
     feature_names = usable_features(set.intersection(*(set(available_features(profile)) for profile in profiles)))
     if not feature_names:
         raise MicaPhaseError("the profiles have no usable analysis in common; profile them again with all analyses")
@@ -115,7 +115,7 @@ def _common_inputs(profiles: Sequence[Profile]) -> ModelInputs:
     return inputs
 
 
-def _run_phases(profile: Profile, inputs: ModelInputs) -> RunPhases:
+def workload_phases(profile: Profile, inputs: ModelInputs) -> RunPhases:
     grains = Grains.of(profile, inputs.settings.interval)
     return RunPhases.of(grains.profile, inputs.feature_names).merged(_PHASES_PER_WORKLOAD)
 

@@ -18,6 +18,7 @@ from ..common.inputs import ModelInputs
 from .imputation import DONOR_KINDS
 from .kinds import REGRESSORS
 from .kinds.base import Regressor
+from .load import LoadModel, StoredLoad
 from .machine_facts import MachineFacts
 from .ranges import Ranges, StoredRanges
 from .validation import RankingErrors
@@ -79,6 +80,7 @@ class ScoreModel:
     ranges: Ranges | None  # None where too few families were scored
     probes: ProbeScores | None = None
     time_scale: TimeScale | None = None
+    load: LoadModel | None = None  # only the shipped model has instances
 
 
 class _StoredProbes(msgspec.Struct):
@@ -98,6 +100,7 @@ class _Stored(msgspec.Struct):
     landmarks: StoredWorkloadPhases
     probes: _StoredProbes | None
     pace: TimeScale | None
+    load: StoredLoad | None = None
 
 
 def write_score_model(model: ScoreModel, path: Path) -> None:
@@ -115,6 +118,7 @@ def write_score_model(model: ScoreModel, path: Path) -> None:
         "landmarks": model.workload_phases.to_json(),
         "probes": probes,
         "pace": to_stored(model.time_scale),
+        "load": model.load.to_json() if model.load else None,
     }
     write_sealed(path, FORMAT, FORMAT_VERSION, content)
 
@@ -146,4 +150,5 @@ def _parse(path: Path, document: Mapping[str, Any]) -> ScoreModel:
         ranges=Ranges.from_stored(stored.ranges, machine_count, len(phases.names)) if stored.ranges else None,
         probes=probes,
         time_scale=stored.pace,
+        load=LoadModel.from_stored(stored.load, stored.machines, header.features) if stored.load else None,
     )

@@ -1,19 +1,28 @@
 """Predicts a program's seconds on a machine that is known by its benchmark scores."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from mica_phase.base.types import StrPath
+from mica_phase.base.units import format_bytes
 from mica_phase.store.caveats import distrust_warnings
 from mica_phase.store.profile import Profile
 
+from ..common.elapsed import Elapsed, elapsed_on_cores, elapsed_with_gain, is_serial, parallelism_of, thread_warnings
 from ..common.prediction import Prediction
-from ..common.ranges import bounds, normal_half_width
+from ..common.ranges import bounds
 from .catalogue import Target, find_target
-from .known_times import KnownTime, known_times, median_machine_seconds
-from .speeds import PredictedSpeeds
+from .instance_speeds import InstanceSpeeds
+from .known_times import (
+    KnownTime,
+    known_times,
+    median_machine_baseline_seconds,
+    median_machine_seconds,
+    seconds_half_width,
+)
+from .speeds import ONE_THREAD_WARNING, PredictedSpeeds
 
 
 def predict_scored(profile: Profile, machine: str, table: StrPath | None, *, use_measurements: bool) -> Prediction:
@@ -25,12 +34,15 @@ def predict_scored(profile: Profile, machine: str, table: StrPath | None, *, use
     if times:
         seconds = median_machine_seconds(times) / speed
         baseline_log_speed = np.median(target.model.baseline_log_speeds[target.members])
-        baseline_seconds = math.exp(np.mean([time.baseline_log_seconds for time in times]) - baseline_log_speed)
-    low, high = bounds(seconds, _range_factor(target, speeds, times))
+        baseline_seconds = median_machine_baseline_seconds(times) / math.exp(baseline_log_speed)
+    half_width = seconds_half_width(speeds, target.members, times)
+    factor = None if half_width is None else math.exp(half_width)
+    low, high = bounds(seconds, factor)
+    elapsed = _elapsed(target, speeds, seconds, factor)
 
     measurement = profile.measurements.get(target.name)
     corrected_with = tuple(time.measured_on for time in times if time.measured_on)
-    warnings = [*distrust_warnings(profile), *target.warnings]
+    warnings = [*distrust_warnings(profile), *target.warnings, *_size_warnings(target, profile)]
     for time in times:
         warnings += time.warnings
     if not times:
@@ -43,9 +55,10 @@ def predict_scored(profile: Profile, machine: str, table: StrPath | None, *, use
             "the profile's measurement is not used, as its machine has no place among the scores; "
             "`mica-phase calibrate --quick` there, under the same machine name, gives it one"
         )
-    if len(target.members) > 1:
+    if len(target.members) > 1 and not target.instances:
         warnings.append(f"this is the median of the {len(target.members)} machines with this CPU")
-    warnings += speeds.warnings(target.members)
+    warnings += [ONE_THREAD_WARNING, *thread_warnings(profile), *speeds.warnings(target.members)]
+    load = target.model.load
     return Prediction(
         machine=target.name,
         seconds=seconds,
@@ -61,34 +74,39 @@ def predict_scored(profile: Profile, machine: str, table: StrPath | None, *, use
         interval_ipc=np.full(len(profile), np.nan),
         basis=" and ".join(time.basis for time in times) or "nothing",
         speed=speed,
+        name=target.typed_name,
+        elapsed_seconds=elapsed.seconds,
+        elapsed_range=elapsed.range,
+        vcpus=int(load.instances.vcpus[target.instances[0]]) if load and target.instances else None,
     )
 
 
 def _times_for(target: Target, speeds: PredictedSpeeds, use_measurements: bool) -> list[KnownTime]:
-    """Returns the known times to go by: those from the target's microarchitecture, if there are any."""
     times = known_times(speeds, use_measurements=use_measurements)
     if target.name in speeds.profile.measurements:
         # As for a calibrated machine, a measurement on the target itself is shown but not used.
         elsewhere = [time for time in times if time.measured_on != target.name]
         times = elsewhere or known_times(speeds, use_measurements=False)
-    return [time for time in times if _has_same_microarchitecture(time, target)] or times
+    return times
 
 
-def _has_same_microarchitecture(time: KnownTime, target: Target) -> bool:
-    microarchitecture = target.model.machines[target.members[0]].microarchitecture
-    return bool(microarchitecture) and time.microarchitecture == microarchitecture
+def _elapsed(target: Target, speeds: PredictedSpeeds, seconds: float | None, factor: float | None) -> Elapsed:
+    if not (seconds and target.instances and parallelism_of(speeds.profile)):
+        return elapsed_on_cores(speeds.profile, seconds, factor, cores=None)
+    on_instances = InstanceSpeeds.of(speeds, copies=False)
+    gain = math.exp(np.median(np.log(on_instances.gains[target.instances])))
+    return elapsed_with_gain(seconds, factor, gain, float(np.median(on_instances.half_widths[target.instances])))
 
 
-def _range_factor(target: Target, speeds: PredictedSpeeds, times: Sequence[KnownTime]) -> float | None:
-    """Combines the errors of the known times, of the target's speed, and of taking several machines as one."""
-    if not times or speeds.half_widths is None:
-        return None
-    time_widths = []
-    for time in times:
-        transfer = 0 if _has_same_microarchitecture(time, target) else time.transfer_half_width
-        time_widths.append(math.hypot(time.half_width, transfer))
-    # The errors of several known times go together, so their mean is taken to be no better than one of them.
-    of_times = np.mean(time_widths)
-    of_speed = np.median(speeds.half_widths[target.members])
-    of_members = normal_half_width(float(speeds.log_speeds[target.members].std()))
-    return math.exp(math.hypot(of_times, of_speed, of_members))
+def _size_warnings(target: Target, profile: Profile) -> Iterator[str]:
+    """Yields what the instance's size, or the lack of one, means for this run."""
+    parallelism = parallelism_of(profile)
+    load = target.model.load
+    if not load:
+        return
+    if not target.instances and parallelism and not is_serial(parallelism):
+        example = target.model.machines[target.members[0]].instances[0]
+        yield f"the elapsed time depends on the number of vCPUs; name an instance, such as {example}"
+    peak_bytes = profile.facts.peak_bytes
+    if peak_bytes and not load.instances.has_room(peak_bytes)[target.instances].all():
+        yield f"{target.typed_name} has too little memory for the program's {format_bytes(peak_bytes)}"

@@ -1,78 +1,115 @@
-"""What an hour of each machine costs, from a user's table."""
+"""What an hour of each machine or instance costs."""
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Self
 
 from mica_phase.base.errors import MicaPhaseError
-from mica_phase.base.tables import key_of, read_table
+from mica_phase.base.tables import key_of
 from mica_phase.base.types import StrPath
+from mica_phase.base.units import plural
 
+from .burstable import why_unsteady
+from .filters import listed
 from .machine_facts import MachineFacts
+from .price_lists import Offer, read_offers
 
-# The titles of the two columns, the best first.
-_NAME_TITLES = ("instance", "instance type", "api name", "machine", "name")
-_PRICE_TITLES = ("price per hour", "hourly price", "price", "usd per hour", "cost per hour", "hourly cost", "cost")
-_OTHER_PERIODS = ("month", "year", "day", "minute", "second")
+Prices = StrPath | Mapping[str, float]
 
-
-class Offer(NamedTuple):
-    instance: str
-    price: float  # per hour
+_AZURE_PREFIX = "standard"
 
 
-class Offers(NamedTuple):
-    cheapest: dict[int, Offer]  # by the index of the machine; one thread needs no larger instance
-    unknown: list[str]  # the instances of the price list that no machine has
+@dataclass(frozen=True)
+class PriceList:
+    """The cheapest offer of each instance, matched with the machines of one table."""
+
+    by_instance: dict[tuple[int, str], Offer]  # by the index of the machine, and its own name for the instance
+    by_machine: dict[int, Offer]  # the cheapest of each, since one thread needs no larger instance
+    unknown: list[str]  # the instances that no machine has
+    regions: int  # how many the offers are from
+
+    @classmethod
+    def of(
+        cls, prices: Prices | None, machines: Sequence[MachineFacts], *, region: str | Iterable[str], spot: bool
+    ) -> Self | None:
+        """The arguments are as for `rank`. Without prices, the result is None."""
+        offers = _offers(prices, listed(region), spot)
+        if prices is None:
+            return None
+        places = _places_by_name(machines)
+        by_instance: dict[tuple[int, str], Offer] = {}
+        by_machine: dict[int, Offer] = {}
+        unknown = {}
+        for offer in sorted(offers, key=lambda offer: offer.price):
+            found = places.get(offer.instance.casefold()) or places.get(_azure_key(offer.instance))
+            if not found:
+                unknown[offer.instance] = True
+            for machine, instance in found or ():
+                by_instance.setdefault((machine, instance), offer)
+                by_machine.setdefault(machine, offer)
+        if not by_machine:
+            raise MicaPhaseError(_why_none_is_known(list(unknown)))
+        return cls(by_instance, by_machine, list(unknown), len({offer.region for offer in offers}))
+
+    def warnings(self, shown: Iterable[str | None]) -> Iterator[str]:
+        """Yields what a buyer should know of the list, and of these instances in a ranking."""
+        if self.regions > 1:
+            yield f"the prices are of {self.regions} regions, and each instance has its cheapest; choose with --region"
+        unsteady = [name for name in self.unknown if why_unsteady(name)]
+        if unsteady:
+            yield (
+                f"left out {plural(len(unsteady), 'instance')} with burstable or shared cores, such as {unsteady[0]}: "
+                "they have no steady speed"
+            )
+        if unscored := [name for name in self.unknown if not why_unsteady(name)]:
+            yield f"no machine has {plural(len(unscored), 'instance')} of the price list, such as {unscored[0]}"
+        yield from several_cpus_warnings(shown)
 
 
-def cheapest_offers(prices: StrPath | Mapping[str, float], machines: Sequence[MachineFacts]) -> Offers:
-    """`prices` maps instances to prices per hour, or is a table of them."""
-    offers = [Offer(*item) for item in prices.items()] if isinstance(prices, Mapping) else _read(Path(prices))
+def several_cpus_warnings(instances: Iterable[str | None]) -> Iterator[str]:
+    """Yields a warning if a ranking lists an instance more than once."""
+    uses = Counter(instance for instance in instances if instance)
+    if repeated := sorted(instance for instance, count in uses.items() if count > 1):
+        yield (
+            f"{plural(len(repeated), 'instance')}, such as {repeated[0]}, may come with one of several CPUs, and a "
+            "buyer cannot choose"
+        )
+
+
+def _offers(prices: Prices | None, regions: set[str], spot: bool) -> list[Offer]:
+    if prices is not None and not isinstance(prices, Mapping):
+        return read_offers(Path(prices), regions=regions, spot=spot)
+    if regions or spot:
+        raise MicaPhaseError("--region and --spot choose among the prices of a file; give one with --prices")
+    offers = [Offer(*item) for item in (prices or {}).items()]
     if not all(0 < offer.price < math.inf for offer in offers):
         raise MicaPhaseError("every price must be a positive number")
-    machines_by_name: dict[str, set[int]] = defaultdict(set)
-    for index, machine in enumerate(machines):
-        for name in (machine.name, *machine.instance_names):
-            machines_by_name[name.casefold()].add(index)
-    cheapest: dict[int, Offer] = {}
-    for offer in sorted(offers, key=lambda offer: offer.price):
-        for index in machines_by_name.get(offer.instance.casefold(), ()):
-            cheapest.setdefault(index, offer)
-    if not cheapest:
-        raise MicaPhaseError("no machine has an instance of the price list; `mica-phase machines` shows their names")
-    unknown = [offer.instance for offer in offers if offer.instance.casefold() not in machines_by_name]
-    return Offers(cheapest, unknown)
-
-
-def _read(path: Path) -> list[Offer]:
-    table = read_table(path, _is_header, "the columns instance and price (per hour)")
-    title = _price_title(table.header) or ""
-    if any(period in key_of(title) for period in _OTHER_PERIODS):
-        raise MicaPhaseError(f"{path} has the column {title!r}; give prices per hour")
-    prices = table.numbers(table.find(title) or 0).tolist()
-    instances = table.texts(table.find(*_NAME_TITLES))
-    offers = []
-    for row, (instance, price) in enumerate(zip(instances, prices, strict=True)):
-        if price <= 0:
-            raise table.error(row, f"the price is {price:g}; leave the cell empty if there is none")
-        if instance and not math.isnan(price):
-            offers.append(Offer(instance, price))
     return offers
 
 
-def _is_header(cells: list[str]) -> bool:
-    name_keys = {key_of(title) for title in _NAME_TITLES}
-    return any(key_of(cell) in name_keys for cell in cells) and _price_title(cells) is not None
+def _places_by_name(machines: Sequence[MachineFacts]) -> dict[str, list[tuple[int, str]]]:
+    """Returns the machines and instances that each name stands for. A machine's own name is no instance."""
+    places = defaultdict(list)
+    for index, machine in enumerate(machines):
+        places[machine.name.casefold()].append((index, ""))
+        for instance in machine.instances:
+            names = {instance.casefold(), f"{machine.vendor}/{instance}".casefold()}
+            if key_of(instance).startswith(_AZURE_PREFIX):
+                names.add(_azure_key(instance))
+            for name in names:
+                places[name].append((index, instance))
+    return places
 
 
-def _price_title(cells: list[str]) -> str | None:
-    """Returns the cell with a known title, or else the only one that mentions a price."""
-    for title in _PRICE_TITLES:
-        for cell in cells:
-            if key_of(cell) == key_of(title):
-                return cell
-    mentions = [cell for cell in cells if "price" in key_of(cell)]
-    return mentions[0] if len(mentions) == 1 else None
+def _azure_key(name: str) -> str:
+    """Azure's Standard_D2s_v5 is `D2s v5` or `d2sv5` in Vantage's lists."""
+    return key_of(name).removeprefix(_AZURE_PREFIX)
+
+
+def _why_none_is_known(names: Sequence[str]) -> str:
+    if names and (reason := why_unsteady(names[0])):
+        return f"no machine has an instance of the price list; {names[0]} {reason}; add other instances"
+    return "no machine has an instance of the price list; `mica-phase machines` shows their names"

@@ -1,5 +1,6 @@
 """90% ranges, from errors on left-out families: wider for erratic machines, and for programs like erratic workloads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from mica_phase.base.types import Floats
 from ..common.ranges import normal_half_width, weighted_conformal_half_width
 from .dataset import TrainingSet
 from .kinds.base import Regressor
+from .ratio_ranges import RatioRanges, StoredRatioRanges
 from .run_phases import RunPhases
 from .workload_phases import WorkloadPhases
 
@@ -30,6 +32,7 @@ class StoredRanges(msgspec.Struct):
     of_model: Vector
     of_borrowing: Vector
     difficulty: Vector
+    of_ratios: StoredRatioRanges | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +42,15 @@ class Ranges:
     of_model: Floats  # for each machine
     of_imputation: Floats  # for each machine
     difficulty: Floats  # for each workload: the logarithm of its errors' size, where the usual one has 0
+    of_ratios: RatioRanges | None  # earlier releases stored none
 
     @classmethod
     def of(cls, model: Regressor, data: TrainingSet, phases: WorkloadPhases) -> Self | None:
         """Takes the size of an error as the product of one factor for its machine and one for its workload."""
         if data.family_count < LEAST_FAMILIES:
             return None
-        errors = _left_out_errors(model, data)
+        signed_errors = _left_out_errors(model, data)
+        errors = abs(signed_errors) + _LEAST_ERROR
         difficulty = np.log(errors.mean(axis=1))
         difficulty -= data.weights @ difficulty
 
@@ -62,20 +67,36 @@ class Ranges:
         weights = np.broadcast_to(data.weights[:, None], errors.shape)
         # Borrowed scores are smoother than real ones, so only real ones set the width.
         width = weighted_conformal_half_width(scaled[data.is_real], weights[data.is_real], samples=len(data.runs))
-        return cls(width * machine_scale, normal_half_width(data.imputation_error), difficulty)
+        of_ratios = RatioRanges.of(signed_errors, difficulty, np.array(expected_difficulty), data)
+        return cls(width * machine_scale, normal_half_width(data.imputation_error), difficulty, of_ratios)
 
-    def half_widths(self, run: RunPhases, phases: WorkloadPhases) -> Floats:
-        """Returns the half width of the run's range on each machine."""
+    def scale(self, run: RunPhases, phases: WorkloadPhases) -> float:
+        """Returns how much larger the model's errors are for this run than for a usual workload."""
         for_difficulty = np.exp(phases.local_mean(run, self.difficulty))
         for_novelty = 1 + _UNFAMILIAR_WIDENING * phases.unfamiliar_share(run)
-        half_widths: Floats = np.hypot(self.of_model * (for_difficulty * for_novelty), self.of_imputation)
+        return float(for_difficulty * for_novelty)
+
+    def half_widths(self, scale: float) -> Floats:
+        """Returns the half width of a run's range on each machine."""
+        half_widths: Floats = np.hypot(self.of_model * scale, self.of_imputation)
         return half_widths
+
+    def ratio_half_widths(self, scale: float, machines: Sequence[int], others: Sequence[int]) -> Floats:
+        """Returns those of the ratio of two speeds, with a row for each of `machines` and a column for each other."""
+        first, second = np.array(machines)[:, None], np.array(others)
+        if self.of_ratios:
+            of_model = self.of_ratios.half_widths(machines, others)
+        else:
+            of_model = np.hypot(self.of_model[first], self.of_model[second])
+        of_imputation = np.hypot(self.of_imputation[first], self.of_imputation[second])
+        return np.where(first == second, 0, np.hypot(of_model * scale, of_imputation))
 
     def to_json(self) -> dict[str, Any]:
         return {
             "of_model": rounded(self.of_model),
             "of_borrowing": rounded(self.of_imputation),
             "difficulty": rounded(self.difficulty),
+            "of_ratios": self.of_ratios.to_json() if self.of_ratios else None,
         }
 
     @classmethod
@@ -84,19 +105,20 @@ class Ranges:
             of_model=array_of(stored.of_model, machines),
             of_imputation=array_of(stored.of_borrowing, machines),
             difficulty=array_of(stored.difficulty, workloads),
+            of_ratios=RatioRanges.from_stored(stored.of_ratios, machines) if stored.of_ratios else None,
         )
 
 
 def _left_out_errors(model: Regressor, data: TrainingSet) -> Floats:
-    """Returns the size of the error in every score, when its workload's family is left out."""
+    """Returns the error in every score, when its workload's family is left out."""
     errors = np.empty(data.log_speeds.shape)
     for train, test_rows in data.folds(model.RANGE_FOLDS):
         refitted = model.refit(train)
         for row in test_rows:
             errors[row] = refitted.predict(data.runs[row]) - data.log_speeds[row]
     # An error that all machines share changes no ratio between them.
-    sizes: Floats = abs(errors - np.median(errors, axis=1, keepdims=True))
-    return sizes + _LEAST_ERROR
+    centred: Floats = errors - np.median(errors, axis=1, keepdims=True)
+    return centred
 
 
 def _errors_of_similar_machines(errors: Floats, data: TrainingSet) -> Floats:

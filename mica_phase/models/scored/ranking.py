@@ -1,7 +1,6 @@
-"""Which machine is fastest, or cheapest, for one program."""
+"""Which machine or instance is fastest, or cheapest, for one program."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -15,12 +14,16 @@ from mica_phase.store.caveats import distrust_warnings
 from mica_phase.store.profile import Profile, open_profile
 
 from ..common.catalogue import SCORE_MODELS
+from ..common.elapsed import is_serial, parallelism_of, thread_warnings
 from ..common.ranges import bounds
 from .catalogue import ScoredMachine, describe, find_table
+from .filters import filter_machines, parse_memory, parse_vcpus
+from .instance_ranking import RankedInstance, Sizes, rank_instances
+from .instance_speeds import InstanceSpeeds
 from .known_times import KnownTime, known_times, median_machine_seconds
-from .machine_facts import MachineFacts, architecture_named
-from .prices import Offers, cheapest_offers
-from .speeds import PredictedSpeeds
+from .prices import PriceList, Prices
+from .recommendation import Recommendation, recommend
+from .speeds import ONE_THREAD_WARNING, PredictedSpeeds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,6 +84,10 @@ class Ranking:
         Who made the scores. Pass it on with the figures.
     warnings : tuple of str
         Reasons to doubt the figures.
+    instances : tuple of RankedInstance
+        If they were asked for: the fastest first, or with prices, the cheapest.
+    recommendation : Recommendation or None
+        Which of those to rent, and why.
     """
 
     machines: tuple[RankedMachine, ...]
@@ -89,12 +96,14 @@ class Ranking:
     table: str
     credit: str
     warnings: tuple[str, ...]
+    instances: tuple[RankedInstance, ...] = ()
+    recommendation: Recommendation | None = None
 
     def to_frame(self) -> "pd.DataFrame":
-        """Returns a table with a row for each machine, indexed by its name."""
+        """Returns a table with a row for each machine, or for each instance if those were ranked, indexed by name."""
         import pandas as pd  # slow to import
 
-        return pd.DataFrame([asdict(machine) for machine in self.machines]).set_index("name")
+        return pd.DataFrame([asdict(row) for row in self.instances or self.machines]).set_index("name")
 
     def to_json(self) -> dict[str, Any]:
         """Returns what `mica-phase rank --json` prints."""
@@ -107,10 +116,16 @@ def rank(
     vendor: str | Iterable[str] = (),
     architecture: str | None = None,
     pattern: str = "",
-    prices: StrPath | Mapping[str, float] | None = None,
+    prices: Prices | None = None,
     table: StrPath | None = None,
+    instances: bool = False,
+    vcpus: int | str | None = None,
+    memory: float | str | None = None,
+    copies: bool = False,
+    region: str | Iterable[str] = (),
+    spot: bool = False,
 ) -> Ranking:
-    """Orders the machines of a table of scores by the program's predicted speed on one thread, or by its cost.
+    """Orders the machines of a table of scores by the program's predicted speed or cost, and their instances too.
 
     Parameters
     ----------
@@ -123,9 +138,22 @@ def rank(
     pattern : str
         Keeps those whose name, instance or CPU contains it, in any letter case. It may hold * and ?.
     prices : path or mapping of str to float, optional
-        Prices per hour by instance, or a table of them. Machines without a price are left out.
+        Prices per hour by instance, or a table of them. Whatever has no price is left out.
     table : str or path, optional
         A model from `train_scores`, by name or file. By default, the cloud machines that ship with the package.
+    instances : bool
+        Ranks the instances too, by elapsed time or by cost, and recommends one. Those with too little memory for the
+        program are left out. Each of the next three arguments implies this one.
+    vcpus : int or str, optional
+        Keeps the instances with so many vCPUs, or with a number in a range such as "4-16".
+    memory : float or str, optional
+        Keeps those with at least so many GiB, or with at least a size such as "512M".
+    copies : bool
+        Ranks them by throughput, with a copy of the program on every vCPU. A server is always ranked so.
+    region : str or iterable of str
+        Takes the prices of these regions from the table. By default, each instance has that of its cheapest.
+    spot : bool
+        Takes the table's spot prices.
 
     Returns
     -------
@@ -133,20 +161,35 @@ def rank(
     """
     profile = open_profile(profile)
     model = find_table(table)
-    chosen = _filter(model.machines, vendor=vendor, architecture=architecture, pattern=pattern)
+    instances = instances or copies or vcpus is not None or memory is not None
+    sizes = Sizes(pattern, *parse_vcpus(vcpus), parse_memory(memory))
+    chosen = filter_machines(model.machines, vendor=vendor, architecture=architecture, pattern=pattern)
+    price_list = PriceList.of(prices, model.machines, region=region, spot=spot)
     speeds = PredictedSpeeds.of(profile, model)
+    times = known_times(speeds, use_measurements=True) if price_list or profile.units or instances else []
+
     ranked = _by_speed(speeds, chosen)
-    warnings = list(distrust_warnings(profile))
-    times = known_times(speeds, use_measurements=True) if prices is not None or profile.units else []
     if times and profile.units:
         ranked = _with_seconds_per_unit(ranked, median_machine_seconds(times) / profile.units)
-    if prices is not None:
-        offers = cheapest_offers(prices, model.machines)
-        ranked = _by_cost(ranked, offers, times)
-        warnings += _price_warnings(list(ranked.values()), offers, unpriced=len(chosen) - len(ranked))
+    if price_list:
+        ranked = _by_cost(ranked, price_list, times)
+
+    warnings = list(distrust_warnings(profile))
+    ranked_instances: dict[int, RankedInstance] = {}
+    recommendation = None
+    shown = list(ranked)
+    if instances:
+        on_instances = InstanceSpeeds.of(speeds, copies=copies or bool(profile.facts.server))
+        ranked_instances, of_instances = rank_instances(on_instances, chosen, sizes, price_list, times)
+        recommendation = recommend(on_instances, ranked_instances)
+        shown = sorted(set(on_instances.instances.machines[list(ranked_instances)].tolist()))
+        warnings += [*of_instances, *on_instances.warnings(list(ranked_instances))]
+        warnings += () if on_instances.copies else thread_warnings(profile)
+    else:
+        warnings += _machine_warnings(speeds, list(ranked.values()), price_list, unpriced=len(chosen) - len(ranked))
     for time in times:
         warnings += time.warnings
-    warnings += speeds.warnings(list(ranked))
+    warnings += speeds.warnings(shown)
     other_tables = sorted(SCORE_MODELS.paths().keys() - {model.card.name})
     if table is None and other_tables:
         warnings.append(
@@ -159,33 +202,9 @@ def rank(
         table=model.card.name,
         credit=model.card.credit,
         warnings=tuple(warnings),
+        instances=tuple(ranked_instances.values()),
+        recommendation=recommendation,
     )
-
-
-def _filter(
-    machines: Sequence[MachineFacts], *, vendor: str | Iterable[str], architecture: str | None, pattern: str
-) -> list[int]:
-    """Returns the indexes of the machines that pass all filters."""
-    listed_vendors = vendor if isinstance(vendor, str) else ",".join(vendor)
-    vendors = {name.strip().lower() for name in listed_vendors.split(",")} - {""}
-    architectures = {architecture_named(architecture).lower()} if architecture else set()
-    chosen = {index for index, machine in enumerate(machines) if machine.matches(pattern)}
-    if vendors:
-        chosen &= _having("vendor", vendors, [machine.vendor for machine in machines])
-    if architectures:
-        chosen &= _having("architecture", architectures, [machine.architecture for machine in machines])
-    if not chosen:
-        raise MicaPhaseError("no machine passes all the filters; `mica-phase machines PATTERN` shows what there is")
-    return sorted(chosen)
-
-
-def _having(fact: str, wanted: set[str], values: Sequence[str]) -> set[int]:
-    """Returns the indexes of the wanted values. One that no machine has is an error, as it is likely a typo."""
-    known = {value.lower() for value in values if value}
-    if unknown := wanted - known:
-        remedy = f"choose from {', '.join(sorted(known))}" if known else "its table does not name any"
-        raise MicaPhaseError(f"no machine has the {fact} {min(unknown)!r}; {remedy}")
-    return {index for index, value in enumerate(values) if value.lower() in wanted}
 
 
 def _by_speed(speeds: PredictedSpeeds, chosen: Sequence[int]) -> dict[int, RankedMachine]:
@@ -212,13 +231,13 @@ def _with_seconds_per_unit(ranked: Mapping[int, RankedMachine], on_median_machin
 
 
 def _by_cost(
-    ranked: Mapping[int, RankedMachine], offers: Offers, times: Sequence[KnownTime]
+    ranked: Mapping[int, RankedMachine], prices: PriceList, times: Sequence[KnownTime]
 ) -> dict[int, RankedMachine]:
     """Returns those that have a price, the cheapest first."""
     costs = {}  # of the work that the median machine does in an hour
     for index, machine in ranked.items():
-        if index in offers.cheapest:
-            costs[index] = offers.cheapest[index].price / machine.speed
+        if index in prices.by_machine:
+            costs[index] = prices.by_machine[index].price / machine.speed
     if not costs:
         raise MicaPhaseError("no machine that passes the filters has a price; widen the filters, or add prices")
     least_cost = min(costs.values())
@@ -228,23 +247,24 @@ def _by_cost(
     for index in sorted(costs, key=lambda index: costs[index]):
         priced[index] = replace(
             ranked[index],
-            instance=offers.cheapest[index].instance,
-            price=offers.cheapest[index].price,
+            instance=prices.by_machine[index].instance,
+            price=prices.by_machine[index].price,
             relative_cost=costs[index] / least_cost,
             cost=None if hours is None else hours * costs[index],
         )
     return priced
 
 
-def _price_warnings(priced: Sequence[RankedMachine], offers: Offers, unpriced: int) -> Iterator[str]:
-    yield "this is the cost of one single-threaded run on the cheapest instance listed, not throughput under load"
-    if unpriced:
-        yield f"{plural(unpriced, 'machine')} without a price are left out"
-    if offers.unknown:
-        yield f"no machine has {plural(len(offers.unknown), 'instance')} of the price list, such as {offers.unknown[0]}"
-    uses = Counter(machine.instance for machine in priced if machine.instance)
-    if shared := sorted(instance for instance, count in uses.items() if count > 1):
-        yield (
-            f"{plural(len(shared), 'instance')}, such as {shared[0]}, may come with one of several CPUs, and a buyer "
-            "cannot choose"
-        )
+def _machine_warnings(
+    speeds: PredictedSpeeds, ranked: Sequence[RankedMachine], prices: PriceList | None, unpriced: int
+) -> Iterator[str]:
+    if prices:
+        yield "this is the cost of one single-threaded run on the cheapest instance listed, not throughput under load"
+        if unpriced:
+            yield f"left out {plural(unpriced, 'machine')} without a price"
+        yield from prices.warnings(machine.instance for machine in ranked)
+    parallelism = parallelism_of(speeds.profile)
+    if speeds.model.load and not (parallelism and is_serial(parallelism)):
+        yield "the speeds are of one thread; --instances ranks by elapsed time or throughput on all vCPUs"
+    else:
+        yield ONE_THREAD_WARNING

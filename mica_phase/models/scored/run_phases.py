@@ -9,6 +9,7 @@ import numpy as np
 from mica_phase.base.types import Floats, Integers
 from mica_phase.store.features import feature_matrix
 from mica_phase.store.profile import Profile
+from mica_phase.store.spinning import without_spinning
 
 from ..common.phases import group_alike
 
@@ -29,7 +30,8 @@ class RunPhases:
     def of(cls, profile: Profile, feature_names: Sequence[str]) -> Self:
         """Makes a phase of each interval. Of a long run, a sample of the intervals stands for all."""
         features = feature_matrix(profile, feature_names)
-        cycles = profile.intervals["instructions"] * reference_cpi(features, feature_names)
+        cycles = without_spinning(profile, profile.intervals["instructions"] * reference_cpi(features, feature_names))
+        features, cycles = features[cycles > 0], cycles[cycles > 0]
         weights = cycles / cycles.sum()
         if len(weights) > _MOST_INTERVALS:
             features = features[_sample_by_time(weights)]

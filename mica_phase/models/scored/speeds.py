@@ -20,6 +20,9 @@ from .machine_facts import ARM
 from .model_file import LARGEST_LOG_SPEED, ScoreModel
 from .run_phases import RunPhases
 
+ONE_THREAD_WARNING = (
+    "speeds and CPU times are those of one thread on an idle machine; with all cores busy, each is slower"
+)
 _NOTABLE_FLOAT_SHARE = 0.02  # of the instructions; with less, `long double` cannot matter much
 
 
@@ -33,6 +36,7 @@ class PredictedSpeeds:
     run: RunPhases
     log_speeds: Floats
     half_widths: Floats | None  # of the 90% ranges; None if the model's error is unknown
+    range_scale: float  # how much wider they are than a usual program's
     unfamiliar_share: float
 
     @classmethod
@@ -44,7 +48,8 @@ class PredictedSpeeds:
         with np.errstate(all="ignore"):  # a damaged model may overflow, which is reported below
             log_speeds = model.regressor.predict(run)
             unfamiliar_share = model.workload_phases.unfamiliar_share(run)
-            half_widths = model.ranges.half_widths(run, model.workload_phases) if model.ranges else None
+            range_scale = model.ranges.scale(run, model.workload_phases) if model.ranges else 1
+            half_widths = model.ranges.half_widths(range_scale) if model.ranges else None
         extremes = abs(log_speeds) if half_widths is None else abs(log_speeds) + half_widths
         if not (extremes < LARGEST_LOG_SPEED).all():
             raise MicaPhaseError("the model of scores is damaged: it predicts impossible speeds; train it again")
@@ -55,13 +60,19 @@ class PredictedSpeeds:
             run=run,
             log_speeds=log_speeds,
             half_widths=half_widths,
+            range_scale=range_scale,
             unfamiliar_share=unfamiliar_share,
         )
+
+    def ratio_half_width(self, machines: Sequence[int], others: Sequence[int]) -> float | None:
+        """Returns that of the range of one machine's speed over another's. Each list is of machines taken as one."""
+        if self.model.ranges is None:
+            return None
+        return float(np.median(self.model.ranges.ratio_half_widths(self.range_scale, machines, others)))
 
     def warnings(self, shown: Sequence[int]) -> Iterator[str]:
         """Yields the warnings that bear on the machines with these indexes."""
         model, profile = self.model, self.profile
-        yield "the scores are of one thread on an idle machine; with all its cores busy, each is slower"
         if model.inputs.isa == X86_64 and any(model.machines[index].architecture == ARM for index in shown):
             yield (
                 "arm64 is predicted from an x86-64 profile; a program with tuned x86-64 code, such as assembly or "

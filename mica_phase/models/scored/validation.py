@@ -89,7 +89,7 @@ def cross_validate(kind: type[Regressor], workloads: ScoredWorkloads, progress: 
             run = workloads.runs[row]
             log_speeds[row] = model.predict(run)
             if ranges:
-                half_widths[row, has_scores] = ranges.half_widths(run, phases)[has_scores]
+                half_widths[row, has_scores] = ranges.half_widths(ranges.scale(run, phases))[has_scores]
     return Validation(log_speeds, half_widths)
 
 

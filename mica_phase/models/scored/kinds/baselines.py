@@ -22,13 +22,13 @@ class _Stored(msgspec.Struct):
 
 @dataclass(frozen=True, eq=False)
 class Average(Regressor):
-    """Every program is the average benchmark: the geometric mean of all the scores."""
+    """Every program is the average benchmark: the geometric mean of the scores, or of any applications' scores."""
 
     log_speeds: Floats
 
     @classmethod
     def fit(cls, data: TrainingSet) -> Self:
-        return cls(data.log_speeds.mean(axis=0))
+        return cls(data.typical_log_speeds.mean(axis=0))
 
     def phase_log_speeds(self, run: RunPhases) -> Floats:
         return np.tile(self.log_speeds, (len(run.weights), 1))
@@ -46,4 +46,4 @@ class Median(Average):
 
     @classmethod
     def fit(cls, data: TrainingSet) -> Self:
-        return cls(np.median(data.log_speeds, axis=0))
+        return cls(np.median(data.typical_log_speeds, axis=0))

@@ -52,8 +52,9 @@ def decompose(data: TrainingSet, rank: int) -> Decomposition:
 
     A few workloads are many times faster on some CPUs for a special reason, such as code for AVX-512. They must not
     set the components, so large deviations are compressed, and every workload is brought to about the same size.
+    That size is its distance from the typical workload, so one that is unlike the applications counts for little.
     """
-    typical = np.median(data.log_speeds, axis=0)
+    typical = np.median(data.typical_log_speeds, axis=0)
     deviations = data.log_speeds - typical
     deviations = deviations - np.median(deviations, axis=1, keepdims=True)
     deviations = _KNEE * np.arcsinh(deviations / _KNEE)

@@ -1,7 +1,10 @@
 """A Gaussian process from a phase's features to its coefficient for each component.
 
 Its kernel is exp(-distance), plus a constant 1 for the intercept. Far from all training phases only the intercept is
-left, so an unfamiliar program gets about the speeds of the typical workload.
+left, so an unfamiliar program gets about the speeds of the typical workload. There are two more terms:
+
+- One is linear in the share of wide vectors. Machines differ so much in those that it must hold far from the data too.
+- Applications have an intercept of their own, which a predicted program shares.
 """
 
 from collections.abc import Mapping
@@ -30,6 +33,9 @@ _USUAL_NOISE = 0.05
 _LARGEST_LOG_CHANGE = 5  # from those
 _TUNING_STEPS = 30
 _FAMILY_NOISE = 0.5  # the part that relatives share, so that a large family counts less than its size
+_WIDE_VECTORS = "mix_wide"
+_WIDE_VECTORS_VARIANCE = 0.2
+_APPLICATIONS_VARIANCE = 0.05  # a larger one would keep even a compressor from getting the scores of its like
 _TINY = 1e-12  # keeps a divisor above 0
 
 
@@ -40,6 +46,7 @@ class _Stored(StoredComponents):
     pulls: Matrix  # the dual coefficients
     level: Vector  # the intercepts
     traits: StoredScaling  # the feature space
+    slopes: Matrix | None = None  # earlier releases stored none
 
 
 class _Hyperparameters(NamedTuple):
@@ -54,6 +61,7 @@ class LowRank(Regressor):
     points: Floats  # the training phases, times the relevance
     dual_coefficients: Floats  # a row for each of them, and a column for each component
     intercepts: Floats  # for each component
+    slopes: Floats  # a row for each feature, and a column for each component
     components: Components
 
     @classmethod
@@ -71,22 +79,28 @@ class LowRank(Regressor):
         """A workload's score is that of its phases together, so the kernel is averaged over them."""
         components, coefficients, variances = decompose(data, _RANK)
         points, shares = data.phase_points(space)
+        linear_variances = _WIDE_VECTORS_VARIANCE * np.isin(data.runs[0].feature_names, _WIDE_VECTORS)
+        centres = shares @ points
         points = points * hyperparameters.relevance
         noise = hyperparameters.noise_level * _noise_covariance(data, variances)
         covariance = shares @ _kernel(points, points) @ shares.T + 1 + noise
+        covariance += (centres * linear_variances) @ centres.T
+        covariance += _APPLICATIONS_VARIANCE * np.outer(data.is_application, data.is_application)
         by_workload = np.linalg.solve(covariance, coefficients)
         return cls(
             space=space,
             hyperparameters=hyperparameters,
             points=points,
             dual_coefficients=shares.T @ by_workload,
-            intercepts=by_workload.sum(axis=0),
+            intercepts=(1 + _APPLICATIONS_VARIANCE * data.is_application) @ by_workload,
+            slopes=(centres * linear_variances).T @ by_workload,
             components=components,
         )
 
     def phase_log_speeds(self, run: RunPhases) -> Floats:
-        points = self.space.points(run) * self.hyperparameters.relevance
-        return self.components.log_speeds(_kernel(points, self.points) @ self.dual_coefficients + self.intercepts)
+        points = self.space.points(run)
+        of_neighbours = _kernel(points * self.hyperparameters.relevance, self.points) @ self.dual_coefficients
+        return self.components.log_speeds(of_neighbours + points @ self.slopes + self.intercepts)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -94,6 +108,7 @@ class LowRank(Regressor):
             "points": rounded(self.points),
             "pulls": rounded(self.dual_coefficients),
             "level": rounded(self.intercepts),
+            "slopes": rounded(self.slopes),
             "noise": self.hyperparameters.noise_level,
             "traits": self.space.to_json(),
             **self.components.to_json(),
@@ -104,12 +119,14 @@ class LowRank(Regressor):
         stored = convert("its model", document, _Stored)
         components = Components.from_stored(stored, machine_count)
         points = array_of(stored.points, ANY_SIZE, feature_count)
+        slopes_shape = (feature_count, len(components.basis))
         return cls(
             space=FeatureSpace.from_stored(stored.traits, feature_count),
             hyperparameters=_Hyperparameters(array_of(stored.relevance, feature_count), stored.noise),
             points=points,
             dual_coefficients=array_of(stored.pulls, len(points), len(components.basis)),
             intercepts=array_of(stored.level, len(components.basis)),
+            slopes=array_of(stored.slopes, *slopes_shape) if stored.slopes else np.zeros(slopes_shape),
             components=components,
         )
 

@@ -3,7 +3,7 @@
     applications_and_kernels.py PROFILES_FOLDER FIGURE.svg
 
 The applications are the real programs of `mica-phase calibrate --full`. The kernels are the stress-ng profiles that
-score_workloads.py wrote to PROFILES_FOLDER.
+`score_workloads.py --all-analyses` wrote to PROFILES_FOLDER.
 """
 
 import sys
@@ -98,7 +98,9 @@ def save_map(compared: ComparisonSet, kernels: list[Program], path: Path) -> Non
 
 def main() -> None:
     application_profiles = real_suite_profiles()
-    kernel_profiles = open_profiles(sorted(Path(sys.argv[1]).glob("sng.*.h5")))
+    kernel_profiles = open_profiles(
+        sorted(path for path in Path(sys.argv[1]).glob("sng.*.h5") if "div16" not in path.name)
+    )
     applications = summarise(application_profiles)
     kernels = summarise(kernel_profiles)
     print(f"{len(applications)} applications, {len(kernels)} kernels")

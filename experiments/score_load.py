@@ -109,7 +109,7 @@ def _codes(data: Gains, level: str) -> tuple[Integers, Integers]:
     """Returns the level's group for each gain, and for each instance; for a level with a workload, only the first."""
     if level.startswith("workload"):
         columns = level.split(" on ")
-        return data.table.groupby(columns).ngroup().to_numpy(np.int64), np.zeros(0, np.int64)
+        return data.table.groupby(columns).ngroup().to_numpy().astype(np.int64), np.zeros(0, np.int64)
     machines = [data.machines[index] for index in data.instances.machines]
     names = {
         "instance": list(range(len(machines))),

@@ -31,7 +31,7 @@ def main() -> None:
         speed = prediction.speed or math.nan
         seconds = {f"`predict --machine {machine}`": prediction.seconds}
         for time in known_times(PredictedSpeeds.of(profile, target.model), use_measurements=False):
-            seconds[f"From {time.basis}, alone"] = math.exp(time.log_seconds) / speed
+            seconds[f"From {time.source}, alone"] = math.exp(time.log_seconds) / speed
         seconds |= {
             f"`predict --machine {here}`": calibrated.seconds,
             "Baseline: constant IPC here": calibrated.baseline_seconds,

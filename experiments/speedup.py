@@ -19,10 +19,11 @@ import mica_phase
 from mica_phase.models.common.elapsed import parallelism_of, speedup
 from mica_phase.suite import Invocation
 from mica_phase.suite.environment import ENVIRONMENT
-from mica_phase.suite.generators import media, source_code, text
+from mica_phase.suite.generators import languages, media, source_code, text
 
-PACKAGES = "bzip2 gcc imagemagick make pigz primesieve x264 xz-utils zstd"
+PACKAGES = "bzip2 gcc gmic golang-go imagemagick make pigz primesieve x264 xz-utils zstd"
 ROUNDS = 9
+TWO_THREADS = {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2", "GOMAXPROCS": "2"}
 
 _PYTHON_THREADS = """
 import threading
@@ -37,6 +38,11 @@ def count(end): return sum(number * number for number in range(end))
 count(1_500_000)
 with multiprocessing.Pool(2) as pool: pool.map(count, [200_000] * 12, 1)
 """
+_MATRICES = """
+import numpy
+matrix = numpy.random.default_rng(0).random((900, 900))
+for _ in range(3): numpy.sort(matrix @ matrix, axis=0)
+"""
 PROGRAMS = {
     "Python threads": [sys.executable, "-c", _PYTHON_THREADS],
     "shell sequence": ["sh", "-c", "gzip -c prose.txt > out.gz; gzip -dc out.gz > out.txt; sort out.txt"],
@@ -44,6 +50,9 @@ PROGRAMS = {
     "Python pool": [sys.executable, "-c", _PYTHON_POOL],
     "sort": ["sort", "--parallel=2", "-S", "200M", "-k3", "log.txt", "prose.txt"],
     "ImageMagick": ["convert", "photo.ppm", "-blur", "0x4", "out.png"],
+    "G'MIC (OpenMP)": ["gmic", "-v", "-1", "photo.ppm", "median", "7", "bilateral", "10,20", "output", "out.png"],
+    "NumPy (OpenBLAS)": [sys.executable, "-c", _MATRICES],
+    "gofmt": ["gofmt", "-l", "first.go", "second.go", "third.go"],
     "make": ["make", "-sB", "-j2"],
     "x264": ["x264", "--quiet", "--threads", "2", "--preset", "veryfast", "-o", "out.264", "video.y4m"],
     "zstd": ["zstd", "-qc", "-T4", "-9", "-B1M", "log.txt"],
@@ -60,6 +69,7 @@ def make_inputs(folder: Path) -> None:
         "photo.ppm": media.photo(RandomState(0), 800, 600),
         "video.y4m": media.video(RandomState(0), 640, 368, 50),
         **{f"unit{unit}.c": source_code.c_program(RandomState(unit), 4 + unit) for unit in range(5)},
+        **{f"{name}.go": languages.go_program(RandomState(0), 300) for name in ("first", "second", "third")},
         "Makefile": b"CFLAGS = -O1 -w\nall.o: unit0.o unit1.o unit2.o unit3.o unit4.o\n\tld -r -z muldefs -o $@ $^\n",
     }
     for name, content in inputs.items():
@@ -90,7 +100,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         make_inputs(folder := Path(name))
         for program in options.programs:
-            run = Invocation(PROGRAMS[program], folder, ENVIRONMENT | {"OMP_NUM_THREADS": "2"}, None)
+            run = Invocation(PROGRAMS[program], folder, ENVIRONMENT | TWO_THREADS, None)
             profiled = profile(run, folder / "run.h5", engine=options.engine, sample=options.sample)
             parallelism = parallelism_of(profiled)
             assert parallelism

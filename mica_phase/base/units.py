@@ -9,6 +9,7 @@ LARGEST_COUNT = 2**62  # fits a signed 64-bit integer
 
 _COUNT = re.compile(r"(?P<number>\d+(?:\.\d+)?(?:e\+?\d{1,2})?) ?(?P<suffix>[kmgbt]?)")
 _POWER_OF_TEN = {"": 0, "k": 3, "m": 6, "g": 9, "b": 9, "t": 12}  # by suffix; b is for billion
+_IN_SECOND = {"s": 1, "ms": 1e3, "µs": 1e6}
 
 
 def parse_count(value: int | str, what: str) -> int:
@@ -29,22 +30,24 @@ def format_count(count: float) -> str:
     return f"{count:,.0f}"
 
 
-def format_seconds(seconds: float) -> str:
-    """Returns a time as 1,234 s, 1.23 s, 12.3 ms or 1.23 µs."""
-    if seconds >= 100:
-        return f"{seconds:,.0f} s"
+def unit_of_seconds(seconds: float) -> str:
+    """Returns the unit that suits a time."""
     if seconds >= 0.1:
-        return f"{seconds:.3g} s"
-    if seconds >= 1e-4:
-        return f"{seconds * 1e3:.3g} ms"
-    return f"{seconds * 1e6:.3g} µs"
+        return "s"
+    return "ms" if seconds >= 1e-4 else "µs"
 
 
-def format_seconds_range(low: float, high: float) -> str:
-    """Returns two times in the unit of the first, as 63.8 to 129 ms."""
-    unit = format_seconds(low).split()[1]
-    in_second = {"s": 1, "ms": 1e3, "µs": 1e6}[unit]
-    return f"{format_figure(low * in_second)} to {format_figure(high * in_second)} {unit}"
+def format_seconds(seconds: float, unit: str = "") -> str:
+    """Returns a time as 1,234 s, 1.23 s, 12.3 ms or 1.23 µs; or in the given one of those units."""
+    unit = unit or unit_of_seconds(seconds)
+    value = seconds * _IN_SECOND[unit]
+    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
+
+
+def format_seconds_range(low: float, high: float, unit: str = "") -> str:
+    """Returns two times in one unit, as 63.8 to 129 ms."""
+    unit = unit or unit_of_seconds(low)
+    return f"{format_seconds(low, unit).removesuffix(unit)}to {format_seconds(high, unit)}"
 
 
 def format_bytes(count: float) -> str:

@@ -3,7 +3,7 @@
 import click
 
 import mica_phase as api
-from mica_phase.base.units import format_seconds, format_seconds_range
+from mica_phase.base.units import format_seconds, format_seconds_range, unit_of_seconds
 
 from .completion import machine_names
 from .ranking_options import table_option
@@ -52,9 +52,17 @@ def command(profile: str, machines: tuple[str, ...], no_correction: bool, table:
             names_by_basis.setdefault(prediction.basis, []).append(prediction.name)
     for basis, names in names_by_basis.items():
         print_line(f"The seconds for {', '.join(names)} rest on {basis}.")
+    _warn_once(predictions)
+
+
+def _warn_once(predictions: "list[api.Prediction]") -> None:
+    """A warning that does not hold for all the machines names those for which it does."""
+    names_by_warning: dict[str, list[str]] = {}
     for prediction in predictions:
-        prefix = f"{prediction.name}: " if len(predictions) > 1 else ""
-        warn(prefix + text for text in prediction.warnings)
+        for text in prediction.warnings:
+            names_by_warning.setdefault(text, []).append(prediction.name)
+    for text, names in names_by_warning.items():
+        warn([text if len(names) >= len(predictions) else f"{', '.join(names)}: {text}"])
 
 
 def _comparison(
@@ -75,7 +83,7 @@ def _print_comparison(comparison: "api.MachineComparison") -> None:
         rows.append(("  90% range", f"{comparison.low:.2f} to {comparison.high:.2f}"))
         rows.append(("  chance that it is faster", f"{comparison.chance:.0%}"))
     if comparison.baseline_ratio:
-        rows.append(("  for any program (baseline)", f"{comparison.baseline_ratio:.2f}"))
+        rows.append(("  ignoring the program (baseline)", f"{comparison.baseline_ratio:.2f}"))
     for reason, factor in comparison.reasons.items():
         if abs(factor - 1) >= _LEAST_SHOWN_REASON:
             rows.append((f"  from {reason}", f"{factor - 1:+.0%}"))
@@ -121,7 +129,9 @@ def _figures(prediction: "api.Prediction", has_threads: bool) -> dict[str, str]:
         figures["vCPUs"] = str(prediction.vcpus or "any")
         figures["elapsed time"] = format_seconds(prediction.elapsed_seconds)
         if prediction.elapsed_range:
-            figures["its 90% range"] = format_seconds_range(*prediction.elapsed_range)
+            figures["its 90% range"] = format_seconds_range(
+                *prediction.elapsed_range, unit_of_seconds(prediction.elapsed_seconds)
+            )
     if prediction.seconds_per_unit:
         figures["CPU time per unit"] = format_seconds(prediction.seconds_per_unit)
     if prediction.ipc:
@@ -152,6 +162,6 @@ def _range(prediction: "api.Prediction") -> str:
         if prediction.ipc_range:
             low, high = prediction.ipc_range
             return f"IPC {low:.2f} to {high:.2f}"
-    elif prediction.low is not None and prediction.high is not None:
-        return format_seconds_range(prediction.low, prediction.high)
+    elif prediction.seconds and prediction.low and prediction.high:
+        return format_seconds_range(prediction.low, prediction.high, unit_of_seconds(prediction.seconds))
     return "unknown"

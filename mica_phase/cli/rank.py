@@ -78,7 +78,7 @@ def _instance_rows(
     instances: "Sequence[api.RankedInstance]", by_throughput: bool, *, every_size: bool
 ) -> list[dict[str, str]]:
     """Without prices, the sizes that a program cannot use would fill the list."""
-    from mica_phase.reporting.instance_table import instance_cells  # here, to keep `--help` quick
+    from mica_phase.reporting.instance_table import InstanceTable  # here, to keep `--help` quick
 
     useful = set()
     fastest_so_far: dict[str, float] = {}
@@ -86,8 +86,9 @@ def _instance_rows(
         if instance.speed > _LEAST_GAIN_OF_SIZE * fastest_so_far.get(instance.machine, 0):
             fastest_so_far[instance.machine] = instance.speed
             useful.add(instance)
+    table = InstanceTable.like(instances[:_DEFAULT_TOP], by_throughput=by_throughput)
     return [
-        {"#": str(place), **instance_cells(instance, by_throughput=by_throughput)}
+        {"#": str(place), **table.cells(instance)}
         for place, instance in enumerate(instances, start=1)
         if every_size or instance.price or instance in useful
     ]

@@ -12,11 +12,12 @@ from .common.elapsed import parallelism_of
 from .common.prediction import Prediction
 from .predict import predict
 from .scored.catalogue import Target, find_target
-from .scored.comparing import MORE_VCPUS, compare_scored
+from .scored.comparing import compare_scored
 from .scored.instance_speeds import InstanceSpeeds
 from .scored.speeds import PredictedSpeeds
 
 _CPU_TIME_REASON = "one thread's speed on this program"
+_THREADS_REASON = "the gain from several vCPUs"
 
 
 def compare_machines(
@@ -75,12 +76,12 @@ def _compare_times(first: Prediction, second: Prediction) -> MachineComparison:
     half_width = baseline_ratio = None
     if first.high and second.high:
         half_width = math.hypot(math.log(first.high / first.seconds), math.log(second.high / second.seconds))
-    if first.baseline_seconds and second.baseline_seconds:
+    if first.baseline_seconds and second.baseline_seconds and first.ipc and second.ipc:  # both at constant IPC
         baseline_ratio = second.baseline_seconds / first.baseline_seconds * math.exp(of_threads)
     return comparison_of(
         (first.name, second.name),
         measure,
-        log_factors | {MORE_VCPUS: of_threads},
+        log_factors | {_THREADS_REASON: of_threads},
         half_width=half_width,
         baseline_ratio=baseline_ratio,
     )

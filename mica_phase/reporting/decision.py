@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from mica_phase.base.errors import MicaPhaseError
-from mica_phase.base.units import format_figure, format_seconds, format_seconds_range
+from mica_phase.base.units import format_figure, format_seconds, plural
 from mica_phase.models.common.prediction import Prediction
 from mica_phase.models.compare import compare_machines
 from mica_phase.models.scored.instance_ranking import RankedInstance
+from mica_phase.models.scored.machine_facts import instance_key
 from mica_phase.models.scored.ranking import Ranking, rank
 from mica_phase.models.scored.recommendation import Recommendation
 from mica_phase.store.profile import Profile
 
-from .instance_table import filled_columns, instance_cells
+from .instance_table import InstanceTable, filled_columns
 
 # The arguments of `rank` that say what is asked, and not among which instances.
 _KEPT_FOR_NAMED = ("prices", "region", "spot", "copies")
@@ -38,18 +39,20 @@ def decide(profile: Profile, ranking: Ranking, named: Sequence[Prediction], opti
     candidates = {"Recommended": best, "Alternative": recommendation.alternative}
     if best.price:
         candidates["Cheapest"] = ranking.instances[0]
+    table = InstanceTable.like([instance for instance in candidates.values() if instance], by_throughput=by_throughput)
     rows = []
     shown = set()
     for role, instance in candidates.items():
         if instance and instance.name not in shown:
             shown.add(instance.name)
-            rows.append({"": role, **instance_cells(instance, by_throughput=by_throughput)})
+            rows.append({"": role, **table.cells(instance)})
     for prediction in named:
         instance = _ranked_instance(profile, prediction, options)
-        cells = instance_cells(instance, by_throughput=by_throughput) if instance else _prediction_cells(prediction)
+        cells = table.cells(instance) if instance else _prediction_cells(prediction, table)
         rows.append({"": "You named", **cells, "instance": prediction.name})
     for row in rows[1:]:
-        row["speed against the first"] = _against(profile, row["instance"], best, by_throughput)
+        if "90% range" in row:
+            row["speed against the first"] = _against(profile, row["instance"], best, by_throughput)
     return Decision(
         recommendation=recommendation,
         summary=_summary(best, by_throughput),
@@ -65,40 +68,29 @@ def _ranked_instance(profile: Profile, prediction: Prediction, options: Mapping[
     if not prediction.speed or not prediction.vcpus:
         return None
     asked = {name: options[name] for name in _KEPT_FOR_NAMED if name in options}
-    name = prediction.name.rpartition("/")[2]
+    name = instance_key(prediction.name.rpartition("/")[2])
     for arguments in (asked, {"copies": asked.get("copies", False)}):
         try:
-            instances = rank(profile, pattern=name, vcpus=prediction.vcpus, **arguments).instances
-        except MicaPhaseError:  # it has no price, or too little memory
+            instances = rank(profile, vcpus=prediction.vcpus, **arguments).instances
+        except MicaPhaseError:  # none of its size has a price, or enough memory
             continue
-        # The pattern may be part of other names too. Of several CPUs, the worst comes last.
-        if same := [instance for instance in instances if _is_named(instance, name)]:
-            return same[-1]
+        if same := [instance for instance in instances if instance_key(instance.name.rpartition("/")[2]) == name]:
+            return same[-1]  # of several CPUs, the worst
     return None
 
 
-def _is_named(instance: RankedInstance, name: str) -> bool:
-    return instance.name.casefold() == name.casefold()
-
-
-def _prediction_cells(prediction: Prediction) -> dict[str, str]:
+def _prediction_cells(prediction: Prediction, table: InstanceTable) -> dict[str, str]:
     """For a machine that is no instance, or on which the program has no room."""
-    cells = {"vCPUs": str(prediction.vcpus or "")}
-    if prediction.elapsed_seconds:
-        cells["elapsed"] = format_seconds(prediction.elapsed_seconds)
-        cells["90% range"] = format_seconds_range(*prediction.elapsed_range) if prediction.elapsed_range else "unknown"
-    elif prediction.seconds:
-        cells["CPU time"] = format_seconds(prediction.seconds)
+    cells = {"vCPUs": str(prediction.vcpus or "not given")}
+    if prediction.speed and prediction.vcpus:
+        return cells | {"memory": "too little"}
+    if prediction.elapsed_seconds and not table.by_throughput:
+        return cells | table.time_cells(prediction.elapsed_seconds, prediction.elapsed_range)
     return cells
 
 
 def _against(profile: Profile, name: str, best: RankedInstance, by_throughput: bool) -> str:
-    try:
-        comparison = compare_machines(profile, name, best.name, copies=by_throughput)
-    except MicaPhaseError:  # such as the throughput of a machine that is no instance
-        return ""
-    if comparison.measure == "CPU time":
-        return ""
+    comparison = compare_machines(profile, name, best.name, copies=by_throughput)
     ends = f" ({comparison.low:.2f} to {comparison.high:.2f})" if comparison.low and comparison.high else ""
     return f"{comparison.ratio:.2f}{ends}"
 
@@ -120,8 +112,7 @@ def _summary(instance: RankedInstance, by_throughput: bool) -> str:
 
 
 def _scope(ranking: Ranking, options: Mapping[str, Any]) -> str:
-    count = len({instance.name for instance in ranking.instances})
-    chosen = f"Chosen from {count:,} instance{'' if count == 1 else 's'}."
+    chosen = f"Chosen from {plural(len({instance.name for instance in ranking.instances}), 'instance')}."
     if options.get("prices") is None:
         return f"{chosen} No prices were given, so it goes by speed alone."
     return f"{chosen} Costs are {'spot prices, ' if options.get('spot') else ''}in the currency of the price list."

@@ -4,7 +4,8 @@ import pytest
 
 from mica_phase import MicaPhaseError
 from mica_phase.models.scored.burstable import why_unsteady
-from mica_phase.models.scored.catalogue import find_table
+from mica_phase.models.scored.catalogue import find_table, find_target
+from mica_phase.models.scored.machine_facts import instance_key
 from mica_phase.models.scored.price_lists import Offer, read_offers
 from mica_phase.models.scored.prices import PriceList
 
@@ -91,6 +92,12 @@ def test_vantage_spells_azure_in_its_own_way(saved):
 def test_a_list_that_cannot_answer_says_why(saved, text, options, message):
     with pytest.raises(MicaPhaseError, match=message):
         price_list(saved(text), **options)
+
+
+def test_no_two_instances_are_taken_for_each_other():
+    names = set(find_table(None).load.instances.names)
+    assert len({instance_key(name) for name in names}) == len(names)
+    assert find_target("d2as v5", None).instances == find_target("Standard_D2as_v5", None).instances != []
 
 
 def test_no_scored_instance_counts_as_burstable():

@@ -16,7 +16,7 @@ from mica_phase.base.types import StrPath
 
 from ..common.catalogue import MACHINE_MODELS, SCORE_MODELS
 from .burstable import why_unsteady
-from .machine_facts import cpu_words, look_up
+from .machine_facts import cpu_words, instance_key, look_up
 from .model_file import ScoreModel, read_score_model
 
 SHIPPED_TABLE = "cloud"
@@ -156,9 +156,9 @@ def _instances_named(model: ScoreModel, members: list[int], name: str) -> list[i
     if model.load is None:
         return []
     instances = model.load.instances
-    wanted = name.strip().casefold().rpartition("/")[2]  # it may follow its vendor
+    wanted = instance_key(name.rpartition("/")[2])  # it may follow its vendor
     rows = np.flatnonzero(np.isin(instances.machines, members)).tolist()
-    return [row for row in rows if instances.names[row].casefold() == wanted]
+    return [row for row in rows if instance_key(instances.names[row]) == wanted]
 
 
 def _full_name(target: Target) -> str:

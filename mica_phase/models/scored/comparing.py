@@ -15,9 +15,9 @@ from .catalogue import Target
 from .instance_speeds import InstanceSpeeds
 from .speeds import PredictedSpeeds
 
-ONE_THREAD = "one thread's speed on an average program"
-MORE_VCPUS = "the number of vCPUs"
-SHARING = "the sharing of cores, caches and memory"
+_ONE_THREAD = "one thread's speed on a typical program"
+_MORE_VCPUS = "the number of vCPUs"
+_SHARING = "the sharing of cores, caches and memory"
 
 
 class _Threads(NamedTuple):
@@ -35,7 +35,7 @@ def compare_scored(
     of_one_thread = _difference(speeds.log_speeds, machine.members, other.members)
     by_behaviour = log_ratio_by_behaviour(speeds, machine.members, other.members)
     threads = _threads(on_instances, machine, other) if on_instances else _Threads({})
-    log_factors = {ONE_THREAD: of_one_thread - sum(by_behaviour.values()), **by_behaviour, **threads.log_factors}
+    log_factors = {_ONE_THREAD: of_one_thread - sum(by_behaviour.values()), **by_behaviour, **threads.log_factors}
 
     half_width = speeds.ratio_half_width(machine.members, other.members)
     if half_width is not None:
@@ -56,7 +56,10 @@ def _threads(on_instances: InstanceSpeeds, machine: Target, other: Target) -> _T
     unshared = _difference(np.log(on_instances.unshared_gains), first, second)
     widths = [float(np.median(on_instances.half_widths[rows])) for rows in (first, second)]
     return _Threads(
-        log_factors={MORE_VCPUS: unshared, SHARING: _difference(np.log(on_instances.gains), first, second) - unshared},
+        log_factors={
+            _MORE_VCPUS: unshared,
+            _SHARING: _difference(np.log(on_instances.gains), first, second) - unshared,
+        },
         baseline_log_ratio=_difference(np.log(on_instances.baseline_gains), first, second),
         half_width=0 if first == second else max(widths),  # the program's part in both errors is the same
     )

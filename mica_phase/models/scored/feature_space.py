@@ -22,7 +22,7 @@ _LEAST_IN_LOGARITHM = 0.02
 
 
 class Behaviour(NamedTuple):
-    """Features that belong together, with words for a program that has more or less of them than the average."""
+    """Features that belong together, with words for a program that has more or less of them than a typical one."""
 
     much: str
     little: str

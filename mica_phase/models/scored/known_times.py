@@ -34,7 +34,8 @@ _PEER_SHARE = 0.15  # of the scored machines; so many stand for a machine whose 
 class KnownTime:
     """The run's time on the median machine, and how it is known."""
 
-    basis: str  # in words
+    source: str  # in words
+    placed: str = ""  # how the source's machine was placed, in words
     log_seconds: float
     baseline_log_seconds: float  # the same if the run were the typical workload
     half_width: float
@@ -60,6 +61,15 @@ def known_times(speeds: PredictedSpeeds, *, use_measurements: bool) -> list[Know
     """Returns those from the best source that has any: measurements, the shipped models, or a table of times."""
     measured = list(_from_measurements(speeds)) if use_measurements else []
     return measured or list(_from_shipped_models(speeds)) or list(_from_table(speeds))
+
+
+def basis_of(times: Sequence[KnownTime]) -> str:
+    """Returns in words what the seconds rest on."""
+    sources: dict[str, list[str]] = {}
+    for time in times:
+        sources.setdefault(time.placed, []).append(time.source)
+    parts = [" and ".join(alike) + (f", {placed}" if placed else "") for placed, alike in sources.items()]
+    return " and ".join(parts) or "nothing"
 
 
 def median_machine_seconds(times: Sequence[KnownTime]) -> float:
@@ -118,7 +128,8 @@ def _known_time(
     by_peer = placement.log_speeds(speeds.log_speeds)
     baseline_by_peer = placement.log_speeds(model.baseline_log_speeds)
     return KnownTime(
-        basis=f"{source}, {placement.how}",
+        source=source,
+        placed=placement.how,
         log_seconds=math.log(seconds) + float(np.median(by_peer)),
         baseline_log_seconds=math.log(seconds) + float(np.median(baseline_by_peer)),
         half_width=math.hypot(half_width, normal_half_width(float(by_peer.std()))),
@@ -197,7 +208,7 @@ def _from_table(speeds: PredictedSpeeds) -> Iterator[KnownTime]:
     if scale := speeds.model.time_scale:
         log_seconds = math.log(scale.seconds_per_cycle * speeds.run.cycles)
         yield KnownTime(
-            basis="the table's own times",
+            source="the table's own times",
             log_seconds=log_seconds,
             baseline_log_seconds=log_seconds,
             half_width=scale.half_width,

@@ -75,13 +75,20 @@ def cpu_words(name: str) -> list[str]:
     return re.findall(r"[a-z0-9]+(?:\.\d+ghz)?", re.sub(_CPU_FILLER, " ", name.lower()))
 
 
+def instance_key(name: str) -> str:
+    """Returns what stays the same however an instance is spelt. Vantage has Azure's Standard_D2s_v5 as `D2s v5`."""
+    name = name.strip().casefold()
+    is_like_azure = re.fullmatch(r"(standard[_ ]?)?[a-z]+\d[a-z0-9_ -]*v\d+|standard[_ ].*", name)
+    return key_of(name).removeprefix("standard") if is_like_azure else name
+
+
 def look_up(machines: Sequence[MachineFacts], name: str) -> list[int]:
     """Returns the machines that this is the name, the instance or the family of; failing that, those with this CPU."""
-    wanted = name.strip().casefold()
+    wanted, wanted_instance = name.strip().casefold(), instance_key(name)
     words = cpu_words(_CORES.get(key_of(name).removeprefix("aws"), name))
 
     def is_instance(machine: MachineFacts) -> bool:
-        return any(wanted == instance.casefold() for instance in machine.instance_names)
+        return any(wanted_instance == instance_key(instance) for instance in machine.instance_names)
 
     def is_family(machine: MachineFacts) -> bool:
         names = (machine.family.casefold(), f"{machine.vendor}/{machine.family}".casefold())

@@ -17,6 +17,7 @@ from .catalogue import Target, find_target
 from .instance_speeds import InstanceSpeeds
 from .known_times import (
     KnownTime,
+    basis_of,
     known_times,
     median_machine_baseline_seconds,
     median_machine_seconds,
@@ -72,7 +73,7 @@ def predict_scored(profile: Profile, machine: str, table: StrPath | None, *, use
         corrected_with=corrected_with,
         warnings=tuple(warnings),
         interval_ipc=np.full(len(profile), np.nan),
-        basis=" and ".join(time.basis for time in times) or "nothing",
+        basis=basis_of(times),
         speed=speed,
         name=target.typed_name,
         elapsed_seconds=elapsed.seconds,

@@ -8,18 +8,15 @@ from pathlib import Path
 from typing import Self
 
 from mica_phase.base.errors import MicaPhaseError
-from mica_phase.base.tables import key_of
 from mica_phase.base.types import StrPath
 from mica_phase.base.units import plural
 
 from .burstable import why_unsteady
 from .filters import listed
-from .machine_facts import MachineFacts
+from .machine_facts import MachineFacts, instance_key
 from .price_lists import Offer, read_offers
 
 Prices = StrPath | Mapping[str, float]
-
-_AZURE_PREFIX = "standard"
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,7 @@ class PriceList:
         by_machine: dict[int, Offer] = {}
         unknown = {}
         for offer in sorted(offers, key=lambda offer: offer.price):
-            found = places.get(offer.instance.casefold()) or places.get(_azure_key(offer.instance))
+            found = places.get(instance_key(offer.instance))
             if not found:
                 unknown[offer.instance] = True
             for machine, instance in found or ():
@@ -94,19 +91,11 @@ def _places_by_name(machines: Sequence[MachineFacts]) -> dict[str, list[tuple[in
     """Returns the machines and instances that each name stands for. A machine's own name is no instance."""
     places = defaultdict(list)
     for index, machine in enumerate(machines):
-        places[machine.name.casefold()].append((index, ""))
+        places[instance_key(machine.name)].append((index, ""))
         for instance in machine.instances:
-            names = {instance.casefold(), f"{machine.vendor}/{instance}".casefold()}
-            if key_of(instance).startswith(_AZURE_PREFIX):
-                names.add(_azure_key(instance))
-            for name in names:
-                places[name].append((index, instance))
+            for name in (instance, f"{machine.vendor}/{instance}"):
+                places[instance_key(name)].append((index, instance))
     return places
-
-
-def _azure_key(name: str) -> str:
-    """Azure's Standard_D2s_v5 is `D2s v5` or `d2sv5` in Vantage's lists."""
-    return key_of(name).removeprefix(_AZURE_PREFIX)
 
 
 def _why_none_is_known(names: Sequence[str]) -> str:

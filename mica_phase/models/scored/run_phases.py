@@ -32,11 +32,14 @@ class RunPhases:
         features = feature_matrix(profile, feature_names)
         cycles = without_spinning(profile, profile.intervals["instructions"] * reference_cpi(features, feature_names))
         features, cycles = features[cycles > 0], cycles[cycles > 0]
-        weights = cycles / cycles.sum()
-        if len(weights) > _MOST_INTERVALS:
-            features = features[_sample_by_time(weights)]
-            weights = np.full(_MOST_INTERVALS, 1 / _MOST_INTERVALS)
-        return cls(tuple(feature_names), features, weights, float(cycles.sum()))
+        return cls(tuple(feature_names), features, cycles / cycles.sum(), float(cycles.sum())).sampled(_MOST_INTERVALS)
+
+    def sampled(self, most: int) -> Self:
+        """Returns the run with at most `most` of its phases, which then stand for equal stretches of its time."""
+        if len(self.weights) <= most:
+            return self
+        features = self.features[_sample_by_time(self.weights, most)]
+        return replace(self, features=features, weights=np.full(most, 1 / most))
 
     def merged(self, most: int) -> Self:
         """Returns the run with like phases joined, so that there are at most `most`."""
@@ -60,9 +63,9 @@ def reference_cpi(features: Floats, feature_names: Sequence[str]) -> Floats:
     return np.maximum(features[:, feature_names.index(REFERENCE_CPI)], _LEAST_REFERENCE_CPI)
 
 
-def _sample_by_time(weights: Floats) -> Integers:
+def _sample_by_time(weights: Floats, count: int) -> Integers:
     """Cuts the run into equal stretches of time, and returns one interval of each."""
-    stretches = np.arange(_MOST_INTERVALS)
+    stretches = np.arange(count)
     offsets = stretches * _GOLDEN_RATIO % 1  # these cannot fall in with a period of the program
-    moments = (stretches + offsets) / _MOST_INTERVALS
+    moments = (stretches + offsets) / count
     return np.searchsorted(np.cumsum(weights)[:-1], moments)

@@ -88,8 +88,8 @@ class PredictedSpeeds:
         shown_donor_kinds = [model.donor_kinds[index] for index in shown]
         for kind in DONOR_KINDS:
             if count := shown_donor_kinds.count(kind):
-                who = "this machine lacks some scores" if len(shown) == 1 else f"{plural(count, 'machine')} lack scores"
-                yield f"{who}, which are borrowed from {kind}; that widens the range"
+                whom = "this machine" if len(shown) == 1 else plural(count, "machine")
+                yield f"some scores of {whom} are borrowed from {kind}; that widens the range"
         if "mix_x87" not in profile.whole_run and profile.whole_run.get("mix_float", 0) > _NOTABLE_FLOAT_SHARE:
             yield "the profile has no column mix_x87, so it is taken not to use long double; profile again to know"
         yield from profile_warnings(profile)

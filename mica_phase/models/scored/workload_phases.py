@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from mica_phase.base.distances import nearest, squared_distances
-from mica_phase.base.json_arrays import ANY_SIZE, Finite, Matrix, array_of
+from mica_phase.base.json_arrays import ANY_SIZE, Finite, Matrix, Vector, array_of
 from mica_phase.base.types import Floats, Integers, Mask
 
 from ..common.novelty import NoveltyDetector
@@ -31,6 +31,7 @@ class StoredWorkloadPhases(msgspec.Struct):
     owners: list[int]  # each phase's workload
     workloads: tuple[str, ...]
     reach: Finite  # the detector's threshold
+    typical: Vector | None = None  # earlier releases stored none
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,16 +40,20 @@ class WorkloadPhases:
     detector: NoveltyDetector  # it holds the phases' points
     phase_workloads: Integers  # for each point, an index into `names`
     names: tuple[str, ...]
+    typical_point: Floats  # the mean of the applications, or else of all workloads
 
     @classmethod
     def of(cls, data: TrainingSet, names: Sequence[str]) -> Self:
         space = data.feature_space()
-        points = data.phase_points(space).points
+        points, shares = data.phase_points(space)
+        typical = np.zeros(points.shape[1])  # the space is centred on all workloads
+        if data.is_application.any():
+            typical = (shares @ points)[data.is_application].mean(axis=0)
         family = data.families[data.phase_workloads]
         # Each family weighs the same, whatever the number of its workloads.
         weights = np.concatenate([run.weights for run in data.runs]) / np.bincount(data.families)[family]
         detector = NoveltyDetector.fit(points, family, weights, _FAMILIAR_SHARE)
-        return cls(space, detector, data.phase_workloads, tuple(names))
+        return cls(space, detector, data.phase_workloads, tuple(names), typical)
 
     def unfamiliar_share(self, run: RunPhases) -> float:
         """Returns the share of the run's time that is unlike every workload."""
@@ -84,6 +89,7 @@ class WorkloadPhases:
             "owners": self.phase_workloads.tolist(),
             "workloads": self.names,
             "reach": self.detector.threshold,
+            "typical": self.typical_point.round(3).tolist(),
         }
 
     @classmethod
@@ -96,4 +102,5 @@ class WorkloadPhases:
             detector=NoveltyDetector(points, stored.reach),
             phase_workloads=np.array(stored.owners),
             names=stored.workloads,
+            typical_point=array_of(stored.typical, feature_count) if stored.typical else np.zeros(feature_count),
         )

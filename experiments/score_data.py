@@ -28,6 +28,9 @@ from mica_phase.models.scored.table.facts import read_facts
 from mica_phase.schema.settings import Settings
 
 PATH = VARIANTS_FOLDER / "scored-workloads.json"
+# Its scores differ a hundredfold with how the system makes random numbers. It is the one workload with many system
+# calls, so every server would be taken to be like it.
+KERNEL_BOUND = "sng.monte-carlo"
 
 
 class KeptWorkload(NamedTuple):
@@ -96,7 +99,7 @@ def scored_workloads(folder: Path, names: Collection[str]) -> ScoredWorkloads:
 def load_training(folder: Path) -> LoadedScores:
     """Returns all that a model may be fitted to."""
     kept = kept_workloads()
-    workloads = scored_workloads(folder, kept.workloads.keys() - set(SET_ASIDE))
+    workloads = scored_workloads(folder, kept.workloads.keys() - {*SET_ASIDE, KERNEL_BOUND})
     return LoadedScores(workloads=workloads, inputs=kept.inputs, timed=[], warnings=[])
 
 

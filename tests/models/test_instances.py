@@ -174,6 +174,10 @@ def test_a_type_without_a_steady_speed_gets_the_reason(serial, name):
         mica_phase.predict(serial, name)
 
 
+def test_a_family_with_the_name_of_a_burstable_one_says_whose_it_is(serial):
+    assert any(warning.startswith("this is ovh/t2/") for warning in mica_phase.predict(serial, "t2").warnings)
+
+
 def test_an_instance_with_either_of_two_cpus_says_so(threaded):
     ranked = mica_phase.rank(threaded, instances=True).instances
     names = [instance.name for instance in ranked]

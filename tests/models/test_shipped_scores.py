@@ -50,11 +50,19 @@ def test_filters_choose_machines_and_leave_their_speeds(program):
     assert "choose from alicloud, aws" in refusal("rank", program, "--vendor", "nobody")
 
 
+def test_a_program_with_many_system_calls_gets_no_wild_speeds(assemble, tmp_path):
+    calls = assemble("mov ebx, 20000\n1: mov eax, 110\nsyscall\n.rept 200\nadd rdx, [rsp]\n.endr\ndec ebx\njnz 1b")
+    profile = mica_phase.profile([calls], tmp_path / "calls.h5")
+    assert "f26" not in mica_phase.predict(profile, "c7g.large").basis  # that model has no costs for the kernel
+    machines = mica_phase.rank(profile).machines
+    assert all(1 / 2 < machine.speed / machine.baseline_speed < 2 for machine in machines)
+
+
 def test_borrowed_scores_widen_the_range(program):
     def width(machines):
         return statistics.median(machine.high / machine.low for machine in machines)
 
-    machines = mica_phase.rank(program, pattern="EPYC 7R13").machines
+    machines = mica_phase.rank(program, pattern="Zen 4").machines
     assert width(m for m in machines if m.borrows_from) > width(m for m in machines if not m.borrows_from)
 
 

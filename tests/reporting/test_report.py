@@ -79,7 +79,8 @@ def test_a_name_with_html_stays_text(browser, build, staged, tmp_path):
     output = tmp_path / "report.html"
     mica_phase.report([profile, staged("s")], output, figures=tmp_path / "figures")
     with opened(browser, output) as page:
-        assert page.inner_text("h1") == HOSTILE
+        assert page.inner_text("#run0 h1") == HOSTILE
+        assert HOSTILE in page.inner_text(".decision")
         assert page.title().startswith(HOSTILE)
         assert HOSTILE in page.text_content("[data-figure=dendrogram]")
         assert not page.query_selector_all("img, b, svg a")

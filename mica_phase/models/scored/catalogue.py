@@ -132,9 +132,7 @@ def find_target(name: str, table: StrPath | None) -> Target:
     models = _tables_to_search(table)
     found = []
     for model in models:
-        # OVH has a family t2 as well, which is not what people mean by it.
-        means_another = model.card.name == SHIPPED_TABLE and why_unsteady(name)
-        if not means_another and (members := look_up(model.machines, name)):
+        if members := look_up(model.machines, name):
             found.append(Target(name, name, model, members, _instances_named(model, members, name)))
     exact = [target for target in found if target.model.machines[target.members[0]].name == name]
     found = exact or found
@@ -149,7 +147,12 @@ def find_target(name: str, table: StrPath | None) -> Target:
         return replace(
             target, warnings=(f"{name} may come with {cpus}, and a buyer cannot choose; this is the median",)
         )
-    return replace(target, name=_full_name(target))
+    target = replace(target, name=_full_name(target))
+    if target.model.card.name == SHIPPED_TABLE and why_unsteady(name):  # OVH has a t2 as well as AWS
+        return replace(
+            target, warnings=(f"this is {target.name}; another vendor's {name} is burstable, and has no scores",)
+        )
+    return target
 
 
 def _instances_named(model: ScoreModel, members: list[int], name: str) -> list[int]:

@@ -19,7 +19,7 @@ from mica_phase.store.measurement import CROWDED, Measurement
 from ..calibrated.model_file import read_model
 from ..calibrated.prediction import predict_calibrated
 from ..common.catalogue import MACHINE_MODELS, is_shipped
-from ..common.caveats import profile_warnings
+from ..common.caveats import NOTABLE_SHARE, profile_warnings
 from ..common.elapsed import thread_warnings
 from ..common.ranges import normal_half_width
 from .machine_facts import ARM, with_cpu_of
@@ -40,6 +40,7 @@ class KnownTime:
     baseline_log_seconds: float  # the same if the run were the typical workload
     half_width: float
     peers: Sequence[int] = ()  # the scored machines that stand for the one where it was known
+    kernel_share: float | None = None  # of the time, if a model with costs for the kernel predicted it
     measured_on: str | None = None  # the name of the profile's measurement, if it rests on one
     warnings: tuple[str, ...] = ()
 
@@ -60,7 +61,7 @@ class _Placement:
 def known_times(speeds: PredictedSpeeds, *, use_measurements: bool) -> list[KnownTime]:
     """Returns those from the best source that has any: measurements, the shipped models, or a table of times."""
     measured = list(_from_measurements(speeds)) if use_measurements else []
-    return measured or list(_from_shipped_models(speeds)) or list(_from_table(speeds))
+    return measured or _from_shipped_models(speeds) or list(_from_table(speeds))
 
 
 def basis_of(times: Sequence[KnownTime]) -> str:
@@ -168,14 +169,19 @@ def _probes_of(name: str, measurement: Measurement) -> Mapping[str, float]:
     return card.probes if card.cpu == measurement.host.get("cpu") else {}
 
 
-def _from_shipped_models(speeds: PredictedSpeeds) -> Iterator[KnownTime]:
+def _from_shipped_models(speeds: PredictedSpeeds) -> list[KnownTime]:
+    """If the run spends much time in the kernel, a model without costs for that is far off, and is left out."""
+    times = []
     for name, path in MACHINE_MODELS.shipped_paths().items():
         try:
             time = _from_shipped_model(speeds, name, path)
         except MicaPhaseError:  # such as a profile without the model's columns
             continue
         if time:
-            yield time
+            times.append(time)
+    if any((time.kernel_share or 0) >= NOTABLE_SHARE for time in times):
+        return [time for time in times if time.kernel_share is not None]
+    return times
 
 
 def _from_shipped_model(speeds: PredictedSpeeds, name: str, path: Path) -> KnownTime | None:
@@ -201,7 +207,8 @@ def _from_shipped_model(speeds: PredictedSpeeds, name: str, path: Path) -> Known
         *speeds.model.inputs.mismatch_warnings(profile, speeds.grains),
     }
     warnings = [f"for the seconds, from {name}: {text}" for text in prediction.warnings if text not in said_anyway]
-    return replace(time, warnings=tuple(warnings))
+    kernel_share = None if prediction.system_seconds is None else prediction.system_seconds / prediction.seconds
+    return replace(time, kernel_share=kernel_share, warnings=tuple(warnings))
 
 
 def _from_table(speeds: PredictedSpeeds) -> Iterator[KnownTime]:

@@ -23,7 +23,7 @@ _LEAST_ERROR = 1e-4  # in log speed; it keeps logarithms finite
 _POOLED_FAMILIES = 5  # a machine's errors are mixed with so many families' worth of the usual machine's
 _UNFAMILIAR_WIDENING = 0.5  # for a run that is unlike every workload; a guess, as the warning says
 
-# A machine with less than this share of real scores takes the errors of the most similar machines that have more.
+# A machine with less than this weight of real scores takes the errors of the most similar machines that have more.
 _LEAST_REAL_SHARE = 0.8
 _SIMILAR_MACHINES = 8
 
@@ -123,7 +123,7 @@ def _left_out_errors(model: Regressor, data: TrainingSet) -> Floats:
 
 def _errors_of_similar_machines(errors: Floats, data: TrainingSet) -> Floats:
     """Returns those errors for the machines that borrow much, whose smooth scores are too easy to predict; else 0."""
-    borrows = data.is_real.mean(axis=0) < _LEAST_REAL_SHARE
+    borrows = data.weights @ data.is_real < _LEAST_REAL_SHARE
     result = np.zeros(len(errors))
     if borrows.any() and not borrows.all():
         shapes = (data.log_speeds - data.log_speeds.mean(axis=0)).T  # each machine's scores, apart from its level

@@ -69,7 +69,11 @@ class LowRank(Regressor):
         space = data.feature_space()
         centres = np.array([run.weights @ space.points(run) for run in data.runs])
         _, coefficients, variances = decompose(data, _TUNING_RANK)
-        return cls._fit_with(data, space, _tune(centres, coefficients, _noise_covariance(data, variances)))
+        tuned = _tune(centres, coefficients, _noise_covariance(data, variances))
+        if data.is_application.any():
+            # Benchmarks that nearly repeat each other make the noise look small. A program is never so like one.
+            tuned = tuned._replace(noise_level=max(tuned.noise_level, _USUAL_NOISE))
+        return cls._fit_with(data, space, tuned)
 
     def refit(self, data: TrainingSet) -> Self:
         return self._fit_with(data, self.space, self.hyperparameters)

@@ -50,7 +50,7 @@ STAND_INS = {
     "text-processing": StandIn("text"),
 }
 # A third of them, drawn at random before any was looked at: two of the four on general work that have no relative
-# among the other scores, and two of the five on images. No model is fitted to their scores, or chosen by them.
+# among the other scores, and two of the five on images. No speed of one thread is fitted to theirs, or chosen by them.
 SET_ASIDE = tuple(PREFIX + name for name in ("clang", "pdf-renderer", "photo-filter", "hdr"))
 
 

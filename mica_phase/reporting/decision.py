@@ -90,7 +90,10 @@ def _prediction_cells(prediction: Prediction, table: InstanceTable) -> dict[str,
 
 
 def _against(profile: Profile, name: str, best: RankedInstance, by_throughput: bool) -> str:
-    comparison = compare_machines(profile, name, best.name, copies=by_throughput)
+    try:
+        comparison = compare_machines(profile, name, best.name, copies=by_throughput)
+    except MicaPhaseError:  # one of the user's own models or tables has a machine of that name too
+        return ""
     ends = f" ({comparison.low:.2f} to {comparison.high:.2f})" if comparison.low and comparison.high else ""
     return f"{comparison.ratio:.2f}{ends}"
 

@@ -12,7 +12,7 @@ namespace mica {
 // Python reads this table through the bridge. The comments give an event's `key` and `detail`.
 inline constexpr std::array wait_event_names{
     "start_process",  // its id; of the first thread of an image
-    "start_thread",   //
+    "start_thread",   // its process's id
     "end",            // the process's id
     "spawn",          // the id of the new thread or process
     "run",            // it has been running since its last event
@@ -24,7 +24,7 @@ inline constexpr std::array wait_event_names{
     "read_pipe",      // the pipe, and the bytes
     "wait_futex",     // the futex, and the tick at which the call began
     "wait_input",     // no key, and the tick from which on input counts
-    "wait_time",      // likewise
+    "wait_time",      // no key, and the tick at which the call began
     "wait_child"};    // the child's id
 
 // A *tick* orders the events of all processes as they happened: see MpStream. Calls that let another thread go on have

@@ -62,7 +62,7 @@ def test_borrowed_scores_widen_the_range(program):
     def width(machines):
         return statistics.median(machine.high / machine.low for machine in machines)
 
-    machines = mica_phase.rank(program, pattern="Zen 4").machines
+    machines = mica_phase.rank(program, pattern="EPYC 7T83").machines
     assert width(m for m in machines if m.borrows_from) > width(m for m in machines if not m.borrows_from)
 
 

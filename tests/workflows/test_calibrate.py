@@ -7,6 +7,7 @@ from functools import partial
 import pytest
 
 import mica_phase
+from mica_phase.models.calibrated.kinds import linear
 from mica_phase.models.calibrated.model_file import read_model
 from mica_phase.models.common.catalogue import MACHINE_MODELS
 from mica_phase.suite.workload import Family
@@ -62,6 +63,7 @@ def test_programs_that_were_kept_get_that_machine_as_a_base(monkeypatch):
     monkeypatch.setattr(calibration, "WORKLOADS", workloads)
     monkeypatch.setattr(calibration, "_USUAL", calibration._QUICK)
     monkeypatch.setattr(calibration, "train_measured", partial(calibration.train_measured, model="linear"))
+    monkeypatch.setattr(linear, "_PENALTIES", linear._PENALTIES[:1])  # tuning on the kept runs is most of the time
     machine = mica_phase.calibrate("here")
 
     model, shipped = (read_model(path) for path in (machine.path, MACHINE_MODELS.shipped_paths()[BASE]))

@@ -13,6 +13,7 @@ from mica_phase.base.json_arrays import Positive
 from mica_phase.base.sealed_json import read_sealed, write_sealed
 from mica_phase.store.profile import Profile
 
+from ..common.catalogue import once_if_shipped
 from ..common.files import header_json, read_header
 from ..common.inputs import ModelInputs
 from .card import Card
@@ -93,6 +94,7 @@ def _content(model: MachineModel) -> dict[str, Any]:
     }
 
 
+@once_if_shipped
 def read_model(path: Path) -> MachineModel:
     remedy = "make one with `mica-phase calibrate` or `train`"
     return read_sealed(path, FORMAT, FORMAT_VERSION, remedy=remedy, parse=partial(_parse, path))

@@ -1,13 +1,17 @@
 """Where model files are kept: those that ship with the package, and the user's."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cache, wraps
 from pathlib import Path
+from typing import TypeVar
 
 from mica_phase.base.atomic import check_output, make_folder
 from mica_phase.base.types import StrPath
 from mica_phase.system.installation import built_folder, home_folder
+
+Model = TypeVar("Model")
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,17 @@ SCORE_MODELS = Catalogue("models/scores")
 
 def is_shipped(path: Path) -> bool:
     return path.is_relative_to(built_folder())
+
+
+def once_if_shipped(read: Callable[[Path], Model]) -> Callable[[Path], Model]:
+    """Makes a reader of models remember those that ship, which never change. One report asks for each many times."""
+    read_once = cache(read)
+
+    @wraps(read)
+    def read_model(path: Path) -> Model:
+        return read_once(path) if is_shipped(path) else read(path)
+
+    return read_model
 
 
 def matches(pattern: str, names: Iterable[str]) -> bool:

@@ -13,6 +13,7 @@ from mica_phase.base.json_arrays import Positive, array_of, rounded
 from mica_phase.base.sealed_json import read_sealed, write_sealed
 from mica_phase.base.types import Floats
 
+from ..common.catalogue import once_if_shipped
 from ..common.files import header_json, read_header
 from ..common.inputs import ModelInputs
 from .imputation import DONOR_KINDS
@@ -123,6 +124,7 @@ def write_score_model(model: ScoreModel, path: Path) -> None:
     write_sealed(path, FORMAT, FORMAT_VERSION, content)
 
 
+@once_if_shipped
 def read_score_model(path: Path) -> ScoreModel:
     remedy = "make one with `mica-phase train --scores`"
     return read_sealed(path, FORMAT, FORMAT_VERSION, remedy=remedy, parse=partial(_parse, path))

@@ -8,7 +8,11 @@ from .formats.exporting import export as export
 from .formats.importing import import_profiles as import_profiles
 from .formats.mica.config import read_mica_config as read_mica_config
 from .insight.comparison import compare as compare
+from .insight.difference import Difference as Difference
+from .insight.difference import diff as diff
 from .insight.estimator import PhaseClustering as PhaseClustering
+from .insight.functions import Functions as Functions
+from .insight.functions import functions as functions
 from .insight.phases import Phase as Phase
 from .insight.phases import Phases as Phases
 from .insight.phases import phases as phases

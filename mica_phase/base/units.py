@@ -1,4 +1,4 @@
-"""Numbers as people type and read them."""
+"""Numbers and names as people type and read them."""
 
 import re
 from decimal import Decimal
@@ -9,6 +9,7 @@ LARGEST_COUNT = 2**62  # fits a signed 64-bit integer
 
 _COUNT = re.compile(r"(?P<number>\d+(?:\.\d+)?(?:e\+?\d{1,2})?) ?(?P<suffix>[kmgbt]?)")
 _POWER_OF_TEN = {"": 0, "k": 3, "m": 6, "g": 9, "b": 9, "t": 12}  # by suffix; b is for billion
+_LONGEST_NAME = 60  # characters
 _IN_SECOND = {"s": 1, "ms": 1e3, "µs": 1e6}
 
 
@@ -41,7 +42,7 @@ def format_seconds(seconds: float, unit: str = "") -> str:
     """Returns a time as 1,234 s, 1.23 s, 12.3 ms or 1.23 µs; or in the given one of those units."""
     unit = unit or unit_of_seconds(seconds)
     value = seconds * _IN_SECOND[unit]
-    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
+    return f"{value:,.0f} {unit}" if value >= 100 else f"{format_figure(value)} {unit}"
 
 
 def format_seconds_range(low: float, high: float, unit: str = "") -> str:
@@ -61,6 +62,14 @@ def format_bytes(count: float) -> str:
 def format_figure(value: float) -> str:
     """Returns a positive number to three digits, and never with an exponent: 0.000123, 1.2 or 12,300."""
     return f"{Decimal(f'{value:.3g}'):,f}"
+
+
+def cut_name(name: str) -> str:
+    """Returns a function's name so short that it fits a table. Templates can make it thousands of characters long."""
+    if len(name) <= _LONGEST_NAME:
+        return name
+    half = _LONGEST_NAME // 2 - 1
+    return f"{name[:half]}...{name[-half:]}"
 
 
 def plural(count: int, noun: str) -> str:

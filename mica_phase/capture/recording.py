@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import partial
@@ -30,7 +31,9 @@ from mica_phase.system.architectures import X86_64
 from mica_phase.system.digest import digest
 from mica_phase.system.host import describe_host
 from mica_phase.system.native import core
+from mica_phase.system.perf_maps import perf_maps_of
 
+from .code_details import gather_code_details
 from .native_pipeline import Coverage, make_pipeline
 
 # The journal starts with this warning. A run that ends in any orderly way replaces it.
@@ -80,6 +83,7 @@ class Recording:
         self._settings = settings
         self._coverage = coverage
         self._force = force
+        self._started = time.time()
         self._saved_blocks = 0
         self._saved_files: list[CodeFile] = []
         self._counts_of_pieces: dict[int, Integers] = {}  # by stream: of its open interval, so far
@@ -183,10 +187,15 @@ class Recording:
                 f"command on {self._output} finds them; make room and profile again"
             ) from error
 
-    def finish(self, facts: RunFacts) -> Profile:
-        """Writes the profile and returns it. `facts` are this recording's, updated with how the run ended."""
+    def finish(self, facts: RunFacts, pids: Iterable[int] = ()) -> Profile:
+        """Writes the profile and returns it.
+
+        `facts` are this recording's, updated with how the run ended. `pids` are those of the run's processes.
+        """
         self.pipeline.drain()
         self.save_rows()
+        self._add_files()  # code may have been defined since the last row
+        self._add_blocks()
         if not self.intervals:
             self.discard()
             raise MicaPhaseError(f"nothing was analysed: {self._why_empty(facts)}")
@@ -200,8 +209,9 @@ class Recording:
                 f"{self._output} appeared while this run went on, and is left alone; the new profile is in "
                 f"{self._journal.path}: rename that to OTHER.h5.journal, and open OTHER.h5"
             )
+        details = gather_code_details(self.pipeline, self._saved_files, perf_maps_of(pids, self._started))
         try:
-            assemble(self._journal.file, self._output)
+            assemble(self._journal.file, self._output, details)
         except DamageError as error:
             raise MicaPhaseError(
                 f"cannot write {self._output}: {error}; profile again with longer intervals"

@@ -211,7 +211,7 @@ def profile(
             outcome.warn("the program has region marks, which were ignored; --regions obeys them", complete=True)
         unrepeatable_input = surroundings.unrepeatable_input(FileRead(*fields) for fields in reader.inputs())
         result = recording.finish(
-            msgspec.structs.replace(run.final_facts(outcome), unrepeatable_input=unrepeatable_input)
+            msgspec.structs.replace(run.final_facts(outcome), unrepeatable_input=unrepeatable_input), reader.pids()
         )
         wait_events = reader.wait_events()
 

@@ -10,12 +10,22 @@ from typing import Any
 
 import click
 
+from mica_phase.base.caveats import MOST_SHOWN, gravest_first
 from mica_phase.base.progress import Progress, silent
 from mica_phase.system.host import reserve_standard_descriptors
 
 PATH = click.Path(readable=False)  # it only makes shells complete file names; the commands do the checking
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 quiet_option = click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
+_VERBOSE = "mica_phase.verbose"  # a key of the context's `meta`, so that commands need not pass it on to `warn`
+verbose_option = click.option(
+    "-v",
+    "--verbose",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda context, _, value: context.meta.update({_VERBOSE: value}),
+    help=f"Print every warning, not only the {MOST_SHOWN} gravest.",
+)
 
 # Erases from the cursor to the end of the line.
 ERASE_LINE = "\x1b[K"
@@ -52,8 +62,17 @@ def say(message: str) -> None:
 
 
 def warn(warnings: Iterable[str]) -> None:
-    for warning in warnings:
+    """Prints the gravest warnings, or with --verbose all. A command calls it once, and has `verbose_option`."""
+    warnings = gravest_first(warnings)
+    shown = warnings if is_verbose() else warnings[:MOST_SHOWN]
+    for warning in shown:
         say(f"warning: {warning}")
+    if len(shown) < len(warnings):
+        say(f"--verbose shows {len(warnings) - len(shown)} more")
+
+
+def is_verbose() -> bool:
+    return bool(click.get_current_context().meta.get(_VERBOSE))
 
 
 def print_line(text: str = "") -> None:

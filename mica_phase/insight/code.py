@@ -1,8 +1,6 @@
-"""Which code each interval ran: as coordinates, as functions, and as a place that a simulator can find."""
+"""Which code each interval ran: as coordinates, and as a place that a simulator can find."""
 
-import os
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -11,37 +9,10 @@ from mica_phase.base.types import Floats, Integers
 from mica_phase.store.block_vectors import BlockVectors
 from mica_phase.store.profile import Profile
 
-from .symbols import demangled, read_functions
-
 # Block vectors are hashed into this many sums, so that clustering costs the same however much code ran.
 _DIMENSIONS = 64
 # Each block goes into this many of the sums. With one, two hot loops would get the same point once in 128 times.
 _SUMS_PER_BLOCK = 8
-# A phase lists at most this many functions.
-_MOST_FUNCTIONS = 5
-# A function with less of a phase's instructions is not listed, so the symbols of a file with less are not read.
-_LEAST_SHARE = 0.01
-# Stands in for the name of code that is in no file.
-_GENERATED = "generated code"
-
-
-@dataclass(frozen=True)
-class Function:
-    """A function that ran in a phase.
-
-    Attributes
-    ----------
-    name : str
-        Its symbol. Without one, the file's name and the function's offset.
-    file : str
-        The path of the file that holds it. Empty for generated code.
-    share : float
-        Its share of the phase's instructions.
-    """
-
-    name: str
-    file: str
-    share: float
 
 
 @dataclass(frozen=True)
@@ -61,22 +32,6 @@ class Place:
     file: str
     offset: int
     hits: int
-
-
-class HottestFunctions(NamedTuple):
-    by_phase: list[tuple[Function, ...]]  # the hottest first
-    unreadable_files: list[str]  # they hold hot code, but are not here as they were profiled
-
-
-class _Symbol(NamedTuple):
-    name: str  # still mangled
-    file: str
-
-
-class _Attribution(NamedTuple):
-    symbols: list[_Symbol]
-    symbol_of_block: Integers  # an index into `symbols` for each block
-    unreadable_files: list[str]
 
 
 class ExecutedCode:
@@ -102,50 +57,6 @@ class ExecutedCode:
             points[rows[has_row]] = projected[has_row]
         instructions = np.maximum(self._profile.intervals["instructions"], 1)
         return points / np.sqrt(instructions)[:, None]
-
-    def hottest_functions(self, labels: Integers) -> HottestFunctions:
-        """Returns the functions in which each phase ran most of its instructions."""
-        block_shares = self._block_shares(labels)
-        attribution = self._attribute_blocks(block_shares.max(axis=0))
-        by_phase = [_hottest_of_phase(shares, attribution) for shares in block_shares]
-        return HottestFunctions(by_phase, attribution.unreadable_files)
-
-    def _block_shares(self, labels: Integers) -> Floats:
-        """Returns each block's share of each phase's instructions, with a row for each phase."""
-        phase_numbers = np.arange(labels.max() + 1)
-        totals = np.zeros((len(phase_numbers), len(self._blocks["file"])))
-        for indexes, executions in self._vectors.slabs():
-            rows = self._row_of_vector[indexes]
-            is_in_phase = (labels[rows] == phase_numbers[:, None]) & (rows >= 0)
-            totals += is_in_phase.astype(np.float64) @ executions
-        totals *= self._blocks["instructions"]
-        shares: Floats = totals / np.maximum(totals.sum(axis=1, keepdims=True), 1)
-        return shares
-
-    def _attribute_blocks(self, largest_shares: Floats) -> _Attribution:
-        """Finds each block's function. A file that is cold, or that cannot be read, counts as one function."""
-        files = self._vectors.files
-        symbols: list[_Symbol] = []
-        symbol_of_block = np.zeros(len(largest_shares), np.int64)
-        unreadable_files = []
-        for file_number in np.unique(self._blocks["file"]).tolist():
-            blocks = np.flatnonzero(self._blocks["file"] == file_number)
-            path = str(files["path"][file_number])
-            file_name = os.path.basename(path) or _GENERATED
-            symbol_of_block[blocks] = len(symbols)
-            symbols.append(_Symbol(file_name, path))
-            if not path or largest_shares[blocks].sum() < _LEAST_SHARE:
-                continue
-
-            functions = read_functions(path, files["sha256"][file_number])
-            if functions is None:
-                unreadable_files.append(path)
-                continue
-            # A block before the first function gets index -1, which is the entry for the file as a whole.
-            symbol_of_block[blocks] = len(symbols) + functions.indexes_of(self._blocks["offset"][blocks])
-            for start, name in zip(functions.starts.tolist(), functions.names, strict=True):
-                symbols.append(_Symbol(name or f"{file_name}+{start:#x}", path))
-        return _Attribution(symbols, symbol_of_block, unreadable_files)
 
     def start_places(self, rows: Integers) -> list[Place]:
         """Returns the place of the first instruction of each of these intervals."""
@@ -190,14 +101,3 @@ def _random_projection(block_lengths: Integers) -> csr_array:
     factors = random.choice([-1.0, 1.0], shape) * np.sqrt(block_lengths / _SUMS_PER_BLOCK)[:, None]
     blocks = np.repeat(np.arange(block_count), _SUMS_PER_BLOCK)
     return csr_array((factors.ravel(), (blocks, sums.ravel())), shape=(block_count, _DIMENSIONS))
-
-
-def _hottest_of_phase(block_shares: Floats, attribution: _Attribution) -> tuple[Function, ...]:
-    shares = np.bincount(attribution.symbol_of_block, block_shares)
-    largest = np.argsort(-shares, kind="stable")[:_MOST_FUNCTIONS]
-    listed = [index for index in largest if shares[index] >= _LEAST_SHARE]
-    names = demangled([attribution.symbols[index].name for index in listed])
-    return tuple(
-        Function(name=name, file=attribution.symbols[index].file, share=float(shares[index]))
-        for name, index in zip(names, listed, strict=True)
-    )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mica_phase.base.atomic import check_output, replacing
+from mica_phase.base.caveats import gravest_first
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.types import Floats, Integers, Mask, StrPath
 from mica_phase.base.units import plural
@@ -17,9 +18,10 @@ from mica_phase.store.caveats import distrust_warnings, sampling_warnings
 from mica_phase.store.measurement import finely_timed
 from mica_phase.store.profile import Profile, open_profile
 
-from .code import ExecutedCode, Function, HottestFunctions, Place
+from .code import ExecutedCode, Place
 from .contrast import contrast, has_wording
 from .labelling import label_intervals
+from .phase_functions import Function, PhaseFunctions, functions_of_phases
 from .representative_ipc import Representative, read_representative_ipc
 from .vectors import group_values, method_columns
 
@@ -53,7 +55,8 @@ class Phase:
         The representative's start as a `file`, an `offset` and a number of `hits`. None for a profile without block
         vectors.
     functions : tuple of Function
-        The phase's hottest functions, the hottest first. Each has a `name`, a `file` and a `share`.
+        The phase's dearest functions, the dearest first. Each has a `name`, a `file`, a `share` of the phase's
+        predicted time and an `instruction_share`.
     differs : tuple of str
         How the phase differs from the rest of the run, the most striking first.
     """
@@ -195,12 +198,11 @@ def phases(
 
     places: Sequence[Place | None]
     if profile.has_blocks:
-        code = ExecutedCode(profile)
-        places = code.start_places(labelling.representatives)
-        functions = code.hottest_functions(labels)
+        places = ExecutedCode(profile).start_places(labelling.representatives)
+        functions = functions_of_phases(profile, labels)
     else:
         places = [None] * len(weights)
-        functions = HottestFunctions(by_phase=[()] * len(weights), unreadable_files=[])
+        functions = PhaseFunctions(by_phase=[()] * len(weights), warnings=[])
 
     found = []
     for number, row in enumerate(labelling.representatives.tolist()):
@@ -225,7 +227,7 @@ def phases(
         phases=tuple(found),
         by=labelling.by,
         estimates=_ipc_estimates(profile, labelling.representatives, weights),
-        warnings=tuple(_warnings(profile, found, count, functions.unreadable_files)),
+        warnings=gravest_first([*_warnings(profile, found, count), *functions.warnings]),
     )
 
 
@@ -247,9 +249,7 @@ def _ipc_estimates(profile: Profile, representatives: Integers, weights: Floats)
     return estimates
 
 
-def _warnings(
-    profile: Profile, found: Sequence[Phase], wanted_count: int | None, unreadable_files: Sequence[str]
-) -> list[str]:
+def _warnings(profile: Profile, found: Sequence[Phase], wanted_count: int | None) -> list[str]:
     warnings = distrust_warnings(profile)
     if not profile.complete:
         warnings.append("the profile is incomplete, so these are the phases of only part of the run")
@@ -266,6 +266,4 @@ def _warnings(
         warnings.append(
             "a representative does not start at its number times the interval; give a simulator its start instead"
         )
-    for path in unreadable_files:
-        warnings.append(f"{path} is not here as it was profiled, so its functions have no names")
     return warnings + sampling_warnings(profile)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from .analyses import itypes, kernel, stalls
+from .code_causes import FETCH
 from .records import BRANCHES, SYSTEM, Feature, Values
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ JOINT_FEATURES = (
         inputs=("miss_code_ge_2048", "mix_conditional"),
         compute=lambda values: values["miss_code_ge_2048"] * values["mix_conditional"],
         cause=BRANCHES,
+        code_cause=FETCH,
         plausible_cost=150,
     ),
     # While a thread sleeps, other work has its core. So it wakes to cold caches and predictors.

@@ -180,6 +180,7 @@ class Feature:
     inputs: tuple[str, ...]  # the counts and characteristics that `compute` cannot do without
     compute: Callable[[Values], "Floats"]
     cause: str | None = None  # set for a term of the CPI stack, more of which never makes a program faster
+    code_cause: str | None = None  # one of `code_causes`, where `cause` does not tell which
     # The cycles that one such event might cost. It is only an order of magnitude, for the CPI stack's prior.
     plausible_cost: float = USUAL_COST
     is_always_costly: bool = False  # no other feature sees that cost, so the prior is that and not 0

@@ -13,6 +13,7 @@ from mica_phase.base.damage import DamageError
 from mica_phase.base.types import Integers
 from mica_phase.schema.columns import exact_counts
 
+from .code_details import CodeDetails, write_code_details
 from .counts import SLAB_ROWS, Slabs, Table, write_slabs, write_totals
 from .estimation import Estimator, is_sampled
 from .header import write_header
@@ -25,7 +26,7 @@ from .safe_hdf5.tables import COMPRESSION, COMPRESSION_LEVEL, write_table
 _ENTRIES_PER_CHUNK = 1 << 14  # of block vectors; each chunk is compressed on its own
 
 
-def assemble(journal: BinaryIO, output: Path) -> None:
+def assemble(journal: BinaryIO, output: Path, code_details: CodeDetails | None = None) -> None:
     """Writes the profile that a journal holds. If it holds none, this raises DamageError and leaves `output` alone."""
     index = index_journal(journal)
     order = _interval_order(index)
@@ -41,6 +42,8 @@ def assemble(journal: BinaryIO, output: Path) -> None:
         warnings = _write_intervals(file, journal, index, order)
         _write_block_vectors(file, index, profile_rows)
         _write_pieces(file, journal, index, profile_rows)
+        if code_details:
+            write_code_details(file, code_details)
         run = index.stored_run | {"warnings": index.facts.warnings + warnings}
         write_header(file, index.stored_settings, run)
 

@@ -18,7 +18,7 @@ public:
         for (unsigned cache = 0; cache < count; cache++) sets_[cache].ensure(size_t{1} << (place_bits + 2 * cache));
     }
 
-    // Returns the number of caches that miss.
+    // Returns the number of caches that miss. Only the pages of the sets that are used take memory.
     unsigned reference(u64 block) {
         const u64 page = block >> place_bits;
         // One multiplication alone would spread neighbouring pages more evenly than chance does.

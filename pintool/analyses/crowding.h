@@ -4,8 +4,8 @@
 // they are used, so its accesses no longer overlap, and even those that would hit in program order take their turn.
 #pragma once
 
-#include "conflicts.h"
 #include "reference_cores.h"
+#include "stall_counts.h"
 
 namespace mica {
 
@@ -18,9 +18,11 @@ public:
         return position < earlier;
     }
 
-    // Queues the accesses of a batch's instructions from `begin` up to `end`.
+    // Queues the accesses of a batch's instructions from `begin` up to `end`. It calls
+    // `count(access, event, cycles)` for each that makes the core wait.
+    template <class Count>
     void run(std::span<const Access> accesses, const AccessFate* fates, u64 batch_position, u32 begin, u32 end,
-             unsigned block_shift) {
+             unsigned block_shift, Count count) {
         size_t i = std::ranges::lower_bound(accesses, begin, {}, &Access::instruction) - accesses.begin();
         for (; i < accesses.size() && accesses[i].instruction < end; i++) {
             Set& set = sets_[(accesses[i].address >> block_shift) % sets_.size()];
@@ -28,11 +30,12 @@ public:
             if (fates[i].crowds_set) set.crowded_until = position + crowded_for;
             if (position >= set.crowded_until) continue;
             set.free_at = std::max(set.free_at, now_) + (accesses[i].store() ? store_cycles : load_cycles);
-            if (set.free_at > now_ + longest_queue) now_ = set.free_at - longest_queue;
+            if (set.free_at <= now_ + longest_queue) continue;
+            const u64 wait = set.free_at - longest_queue - now_;
+            now_ += wait;
+            count(accesses[i], stall::crowded_cycles, wait);
         }
     }
-
-    void end_interval(Counts& counts) { counts.put(now_ - std::exchange(reported_, now_), "sampled_crowded_cycles"); }
 
 private:
     static constexpr unsigned ways = 8;
@@ -49,7 +52,7 @@ private:
         u64 free_at;        // a cycle
     };
     std::array<Set, 1 << SetAssociativeCaches::place_bits> sets_{};
-    u64 now_ = 0, reported_ = 0;  // the cycles for which the core has waited
+    u64 now_ = 0;  // the cycles for which the core has waited
 };
 
 }  // namespace mica

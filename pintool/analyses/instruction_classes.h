@@ -71,4 +71,26 @@ consteval bool each_trait_has_a_bit_to_itself() {
 }
 static_assert(each_trait_has_a_bit_to_itself());
 
+// The classes are the counts of the instruction mix: these two, the kinds, and then the traits that are counted.
+inline std::vector<std::string> class_names() {
+    std::vector<std::string> names{"with_load", "with_store"};
+    for (const char* kind : kind_names) names.push_back(std::string("kind_") + kind);
+    for (const NamedTrait& trait : named_traits)
+        if (trait.counted) names.push_back(std::string("trait_") + trait.name);
+    return names;
+}
+inline constexpr unsigned class_count =
+    2 + kind_names.size() + std::ranges::count(named_traits, true, &NamedTrait::counted);
+static_assert(class_count <= 32);
+
+// A bit for each class that the instruction is in.
+inline u32 classes_of(const Form& form) {
+    u32 classes = 4 << form.kind;
+    for (const Operand& operand : form.operands) classes |= operand.store ? 2 : 1;
+    unsigned bit = 2 + kind_names.size();
+    for (const NamedTrait& trait : named_traits)
+        if (trait.counted) classes |= u32{(form.traits & trait.bit) != 0} << bit++;
+    return classes;
+}
+
 }  // namespace mica

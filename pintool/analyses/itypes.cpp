@@ -6,12 +6,10 @@
 namespace mica {
 namespace {
 
-// A mix has a count for each kind, then one for each named trait, and then these two.
-constexpr size_t first_trait = kind_names.size();
-constexpr size_t with_load = first_trait + std::size(named_traits);
-constexpr size_t with_store = with_load + 1;
+// A mix has a count for each class of instructions.
+constexpr size_t with_load = 0, with_store = 1;
 template <class Count>
-using Mix = std::array<Count, with_store + 1>;
+using Mix = std::array<Count, class_count>;
 
 // A compiler runs 30,000 blocks in each interval, so the instructions of each are looked at only once in a run.
 class BlockMixes {
@@ -19,7 +17,8 @@ public:
     const Mix<u8>& of(const Block& block) {
         entries_.ensure(block.id + 1);
         Entry& entry = entries_[block.id];
-        if (!entry.is_known) [[unlikely]] entry = {count_instructions(block), true};
+        if (!entry.is_known) [[unlikely]]
+            entry = {count_instructions(block), true};
         return entry.mix;
     }
 
@@ -31,14 +30,8 @@ private:
 
     [[gnu::noinline]] static Mix<u8> count_instructions(const Block& block) {
         Mix<u8> mix{};
-        for (const Form* form : block.instructions()) {
-            mix[form->kind]++;
-            for (size_t i = 0; i < std::size(named_traits); i++)
-                if (form->traits & named_traits[i].bit) mix[first_trait + i]++;
-            if (form->operands.empty()) continue;
-            if (!form->operands.front().store) mix[with_load]++;
-            if (form->operands.back().store) mix[with_store]++;
-        }
+        for (const Form* form : block.instructions())
+            for (u32 classes = classes_of(*form); classes; classes &= classes - 1) mix[std::countr_zero(classes)]++;
         return mix;
     }
 
@@ -56,12 +49,11 @@ public:
     }
 
     void end_interval(const BlockVector& blocks, Counts& counts) override {
-        const Mix<u64> totals = with_best_instructions([&] { return add_up(blocks); });
-        counts.put(totals[with_load] - std::exchange(idle_loads_, 0), "with_load");
-        counts.put(totals[with_store] - std::exchange(idle_stores_, 0), "with_store");
-        for (size_t kind = 0; kind < kind_names.size(); kind++) counts.put(totals[kind], "kind_", kind_names[kind]);
-        for (size_t i = 0; i < std::size(named_traits); i++)
-            if (named_traits[i].counted) counts.put(totals[first_trait + i], "trait_", named_traits[i].name);
+        static const std::vector<std::string> names = class_names();
+        Mix<u64> totals = with_best_instructions([&] { return add_up(blocks); });
+        totals[with_load] -= std::exchange(idle_loads_, 0);
+        totals[with_store] -= std::exchange(idle_stores_, 0);
+        for (size_t i = 0; i < class_count; i++) counts.put(totals[i], names[i].c_str());
         if (groups_) put_groups(blocks, counts);
     }
 

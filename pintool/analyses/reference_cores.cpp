@@ -5,8 +5,6 @@
 namespace mica {
 namespace {
 
-constexpr int cycle = 12;  // so that a slot is a whole number at every width
-
 // Round figures for cores of the last ten years, in cycles.
 constexpr int first_level_latency = 4;
 constexpr int second_level_latency = 14;
@@ -38,7 +36,8 @@ constexpr auto kind_latencies = []() consteval {
                                  {"nop", 0}})
         cycles[kind_named(name)] = latency;
     return cycles;
-}();
+}
+();
 
 // The cycles of a load that misses the first cache, at this one of the DataLevels.
 int miss_latency(const CoreDesign& design, int level) {
@@ -76,11 +75,13 @@ ReferenceCores::ReferenceCores(const CoreGroup& group) : group_(group) {
 
 void ReferenceCores::run(std::span<const Block* const> blocks, const BlockFate* block_fates, u32 first_instruction,
                          std::span<const Access> accesses, const AccessFate* access_fates) {
+    block_times_.ensure(blocks.size());
     with_best_instructions([&] {
         const Times start = retire_;
         u32 instruction = first_instruction;
         size_t next = std::ranges::lower_bound(accesses, instruction, {}, &Access::instruction) - accesses.begin();
         for (size_t i = 0; i < blocks.size(); i++) {
+            const Times before = retire_;
             enter(block_fates[i]);
             for (const Form* form : blocks[i]->instructions()) {
                 const size_t first = next;
@@ -88,6 +89,7 @@ void ReferenceCores::run(std::span<const Block* const> blocks, const BlockFate* 
                 execute(*form, accesses.subspan(first, next - first), access_fates + first);
                 instruction++;
             }
+            block_times_[i] = retire_ - before;
         }
         for (unsigned core = 0; core < count; core++) elapsed_[core] += retire_[core] - start[core];
         if (std::ranges::max(std::bit_cast<std::array<int, count>>(retire_)) > latest_time) restart_clocks();

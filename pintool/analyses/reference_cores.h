@@ -71,14 +71,18 @@ class ReferenceCores {
 public:
     static constexpr unsigned count = CoreGroup::size;
 
+    static constexpr int cycle = 12;                            // so that a slot is a whole number at every width
+    using Times = int __attribute__((vector_size(4 * count)));  // of each core, in twelfths of a cycle
+
     explicit ReferenceCores(const CoreGroup& group);
     // Runs some blocks of a batch, given all its accesses. State carries over, as if samples were adjacent.
     void run(std::span<const Block* const> blocks, const BlockFate* block_fates, u32 first_instruction,
              std::span<const Access> accesses, const AccessFate* access_fates);
+    // For each block of the last `run`: the time from the retirement of the block before it to its own.
+    const Times& time_of(size_t block) const { return block_times_[block]; }
     void end_interval(Counts& counts);
 
 private:
-    using Times = int __attribute__((vector_size(4 * count)));  // in twelfths of a cycle
     enum Unit { load_unit, store_unit, multiplier, divider, float_unit, miss_unit, units };
     struct Store {
         Times done;
@@ -100,6 +104,7 @@ private:
     Times dispatch_{}, last_done_{}, retire_{}, store_addresses_{};
     Times registers_[register_count]{}, unit_free_[units]{}, retired_[history]{};
     Store stores_[recent_stores]{};
+    ZeroArray<Times> block_times_;
     u64 position_ = 0, elapsed_[count]{};
 };
 

@@ -1,14 +1,14 @@
 // What makes a real core wait: misses of data, pages and code, mispredictions, and how they overlap.
-#include <numeric>
-
 #include "../core/analysis.h"
 #include "conflicts.h"
 #include "core_samples.h"
 #include "crowding.h"
 #include "forwarding.h"
 #include "hot_loops.h"
+#include "interpreted_calls.h"
 #include "long_history.h"
 #include "reference_cores.h"
+#include "stall_sites.h"
 
 namespace mica {
 namespace {
@@ -20,56 +20,39 @@ public:
           page_shift_(context.settings.page_shift),
           gaps_(context, page_shift_ - block_shift_),
           page_gaps_(context, 0),
-          samples_(context.settings.interval) {}
+          samples_(context.settings.interval),
+          sites_(context.run.get<StallSites>()) {}
 
     void consume(const Events& events) override {
         access_fates_.assign(events.accesses.size(), {});
         block_fates_.resize(events.blocks.size());
         streams_.ensure(2 * size_t{events.operand_ids});
+        blocks_ = events.blocks;
+        is_warm_up_ = events.is_warm_up;
+        sites_->reserve(events.block_ids);
+        if (events.has_trampolines) interpreted_calls_.follow(events.blocks);
         with_best_instructions([&] { follow_path(events.blocks); });
         with_best_instructions([&] { predict_transfers(); });
         with_best_instructions([&] { follow_code(events.blocks.size()); });
+        with_best_instructions([&] { follow_code_in_sets(); });
         with_best_instructions([&] { follow_data(events); });
         with_best_instructions([&] { follow_sets(events.accesses); });
         run_samples(events);
+        if (!blocks_.empty()) block_before_batch_ = blocks_.back();
     }
 
     void end_interval(const BlockVector&, Counts& counts) override {
-        const Totals totals = std::exchange(totals_, {});
-        counts.put(totals.jumps, "jumps");
-        counts.put(totals.mispredicted[0], "mispredicted_conditional");
-        counts.put(totals.mispredicted[1], "mispredicted_indirect");
-        put_levels<DataLevels>(counts, totals.data[0][0], "scattered_load");
-        put_levels<DataLevels>(counts, totals.data[0][1], "scattered_store");
-        put_levels<DataLevels>(counts, totals.data[1][0], "regular_load");
-        put_levels<DataLevels>(counts, totals.data[1][1], "regular_store");
-        put_levels<PageLevels>(counts, totals.pages, "page");
-        put_levels<CodeLevels>(counts, totals.code, "code");
-        for (unsigned cache = 0; cache < SetAssociativeCaches::count; cache++)
-            counts.put(totals.conflicts[cache], "conflicts_in_", DataLevels::threshold(cache + 1));
-        for (unsigned level = 1; level < DataLevels::cold; level += 2)
-            counts.put(std::reduce(totals.strided + level, totals.strided + DataLevels::cold), "missed_strided_ge_",
-                       DataLevels::threshold(level));
-        counts.put(totals.walks, "page_walks");
-        counts.put(totals.string_blocks, "string_blocks");
-        counts.put(totals.sampled, "sampled_instructions");
-        for (ReferenceCores& cores : cores_) cores.end_interval(counts);
-        forwarding_.end_interval(counts);
-        crowding_.end_interval(counts);
+        std::exchange(totals_, {}).put(counts);
+        medium_cores_.end_interval(counts);
+        wide_cores_.end_interval(counts);
+    }
+
+    void end_run(CodeCounts& counts) override {
+        sites_->reserve(counts.code().blocks().size());
+        sites_->report(counts);
     }
 
 private:
-    struct Totals {
-        u64 jumps, walks;
-        u64 string_blocks;                  // that string operations reference, beyond the first of each access
-        u64 sampled;                        // instructions that the reference cores ran
-        u64 mispredicted[2];                // conditional, then indirect
-        u64 data[2][2][DataLevels::count];  // scattered or regular; load or store
-        u64 pages[PageLevels::count];
-        u64 code[CodeLevels::count];
-        u64 conflicts[SetAssociativeCaches::count];
-        u64 strided[DataLevels::count];  // regular misses that are no neighbour of the last in their page
-    };
     struct Stream {
         u32 last, step;  // the low bits of a static operand's last miss, and of the step to it
     };
@@ -80,19 +63,25 @@ private:
         u32 to() const { return u32(ends) >> 1; }  // the block, in the batch
         bool jumped() const { return ends & 1; }
     };
-    static constexpr unsigned far_page_level = 3;  // 2048 pages
+    static constexpr unsigned far_page_level = 3;    // 2048 pages
     static constexpr unsigned levels_in_a_page = 2;  // 128 pages, the first of their levels, have the third's blocks
 
-    template <class Levels>
-    static void put_levels(Counts& counts, const u64* by_level, const char* name) {
-        for (unsigned level = 1; level < Levels::cold; level++)
-            counts.put(std::reduce(by_level + level, by_level + Levels::cold), "missed_", name, "_ge_",
-                       Levels::threshold(level));
-        counts.put(by_level[Levels::cold], "missed_", name, "_cold");
+    // Counts an event for the interval, and for the code that it belongs to.
+    void count(const Block& block, u8 event) {
+        totals_[event]++;
+        if (!is_warm_up_) sites_->add_to_block(block, event);
+    }
+    // Returns the same for the events of accesses: a function that takes those of the batch in their order.
+    auto access_counter() {
+        return [this, cursor = SiteCursor(blocks_)](const Access& access, u8 event, u64 count = 1) mutable {
+            totals_[event] += count;
+            if (!is_warm_up_) sites_->add(cursor.site_of(access.instruction), event, count);
+        };
     }
 
     // Samples follow the thread's instruction count: where a batch ends depends on other threads.
     void run_samples(const Events& events) {
+        auto count_forwarding = access_counter(), count_crowding = access_counter();
         u32 instruction = 0;
         for (size_t next = 0, count = events.blocks.size(); next < count;) {
             const auto [begin, end] = samples_.next(position_ + instruction);
@@ -100,15 +89,26 @@ private:
             const size_t first = next;
             const u32 first_instruction = instruction;
             while (next < count && position_ + instruction < end) instruction += events.blocks[next++]->length;
-            totals_.sampled += instruction - first_instruction;
-            for (ReferenceCores& cores : cores_)
-                cores.run(events.blocks.subspan(first, next - first), block_fates_.data() + first, first_instruction,
-                          events.accesses, access_fates_.data());
-            forwarding_.run(events.accesses, first_instruction, instruction);
+            totals_[stall::sampled] += instruction - first_instruction;
+            for (ReferenceCores* cores : {&medium_cores_, &wide_cores_})
+                cores->run(events.blocks.subspan(first, next - first), block_fates_.data() + first, first_instruction,
+                           events.accesses, access_fates_.data());
+            if (!is_warm_up_) note_times(first, next);
+            forwarding_.run(events.accesses, first_instruction, instruction, std::ref(count_forwarding));
             crowding_.run(events.accesses, access_fates_.data(), position_, first_instruction, instruction,
-                          block_shift_);
+                          block_shift_, std::ref(count_crowding));
         }
         position_ += events.instructions;
+    }
+
+    // Of the blocks that the cores have just run.
+    void note_times(size_t first, size_t end) {
+        for (size_t i = first; i < end; i++) {
+            const ReferenceCores::Times& times = wide_cores_.time_of(i - first);
+            sites_->add_sample(*blocks_[i], times);
+            if (const Block* trampoline = interpreted_calls_.trampoline_of(i))
+                sites_->add_interpreted_sample(*trampoline, *blocks_[i], times);
+        }
     }
 
     // Lists the jumps between blocks by kind, without a branch that depends on the program.
@@ -138,7 +138,7 @@ private:
         path_ = path;
         previous_end_ = end;
         previous_kind_ = kind;
-        totals_.jumps += jumps;
+        totals_[stall::jumps] += jumps;
         transfer_counts_[0] = conditional - transfers_[0].data();
         transfer_counts_[1] = indirect - transfers_[1].data();
     }
@@ -148,7 +148,8 @@ private:
             for (const Transfer& transfer : std::span(transfers_[indirect].data(), transfer_counts_[indirect]))
                 if (indirect ? predictor_.mispredicts_target(transfer.from(), transfer.path, starts_[transfer.to()])
                              : predictor_.mispredicts(transfer.from(), transfer.path, transfer.jumped())) {
-                    totals_.mispredicted[indirect]++;
+                    count(transfer.to() ? *blocks_[transfer.to() - 1] : *block_before_batch_,
+                          stall::mispredicted + indirect);
                     block_fates_[transfer.to()].mispredicted = true;
                 }
     }
@@ -162,16 +163,33 @@ private:
         code_.measure();
         for (size_t miss = 0; miss < code_.misses(); miss++) {
             const unsigned level = CodeLevels::of(code_.distance(miss));
-            totals_.code[level]++;
+            if (level) count(*blocks_[code_.tag(miss)], stall::code_miss(level));
             block_fates_[code_.tag(miss)].code_level = level;
         }
     }
 
-    // A string operation references all its blocks; any other access only its first. Returns how many that adds.
-    template <class Filter>
-    u64 filter_blocks(Filter& filter, std::span<const Access> accesses) const {
+    // Every line of a block, for miss rates. Most are the one that their set saw last, and change nothing.
+    void follow_code_in_sets() {
         const unsigned shift = block_shift_;
-        u64 string_blocks = 0;
+        auto fetch = [&](u64 line) {
+            if (std::exchange(last_code_in_set_[line % last_code_in_set_.size()], ~line) == ~line) [[likely]]
+                return;
+            if (const unsigned missed_caches = code_caches_.reference(line))
+                totals_[stall::code_in_sets(missed_caches)]++;
+        };
+        for (const Block* block : blocks_) {
+            const u64 first = block->address >> shift, last = (block->address + block->bytes - 1) >> shift;
+            fetch(first);
+            for (u64 line = first + 1; line < last; line++) fetch(line);
+            fetch(last);  // mostly the first again, but a branch on that would often be mispredicted
+        }
+    }
+
+    // A string operation references all its blocks; any other access only its first.
+    // It calls `count_string(access, blocks)` with what that adds.
+    template <class Filter, class CountString>
+    void filter_blocks(Filter& filter, std::span<const Access> accesses, CountString count_string) const {
+        const unsigned shift = block_shift_;
         filter.begin(accesses.size());
         for (size_t first = 0; first < accesses.size();) {
             size_t last = first;
@@ -182,17 +200,19 @@ private:
             const u64 second = (accesses[last].address >> shift) + 1;
             const u64 more = std::max(accesses[last].size >> shift, 1) - 1;
             filter.reserve(more + accesses.size());
-            filter.filter(more, [&](size_t i) { return second + i; }, [&](size_t) { return last; });
-            string_blocks += more;
+            filter.filter(
+                more, [&](size_t i) { return second + i; }, [&](size_t) { return last; });
+            if (more) count_string(accesses[last], more);
             first = last + 1;
         }
-        return string_blocks;
     }
 
     void follow_data(const Events& events) {
         const std::span<const Access> accesses = events.accesses;
         const unsigned shift = block_shift_;
-        totals_.string_blocks += filter_blocks(data_, accesses);
+        filter_blocks(data_, accesses, [count = access_counter()](const Access& access, u64 blocks) mutable {
+            count(access, stall::string_blocks, blocks);
+        });
         data_.measure();
         for (size_t miss = 0; miss < data_.misses(); miss++)
             access_fates_[data_.tag(miss)].is_new = data_.distance(miss) == LruStack::cold;
@@ -204,32 +224,38 @@ private:
         pages_.measure();
         pages_.guess_across_gaps(page_gaps_, events);
 
+        auto count = access_counter();
         for (size_t miss = 0; miss < data_.misses(); miss++) {
             const unsigned level = DataLevels::of(data_.distance(miss));
-            const u32 slot = accesses[data_.tag(miss)].slot;
-            const auto [repeats_step, is_neighbour] = pattern_of(data_.unit(miss), streams_[slot]);
+            const Access& access = accesses[data_.tag(miss)];
+            const auto [repeats_step, is_neighbour] = pattern_of(data_.unit(miss), streams_[access.slot]);
             const bool regular = repeats_step | is_neighbour;  // without a branch
-            totals_.data[regular][slot % 2][level]++;
             AccessFate& fate = access_fates_[data_.tag(miss)];
             fate.level = fate.detailed_level = level;
             fate.prefetchable = regular;
             fate.is_strided = repeats_step & !is_neighbour;
             fate.is_stream = repeats_step & is_neighbour;
-            totals_.strided[level] += fate.is_strided;
+            if (!level) continue;
+            count(access, stall::data_miss(regular, access.store()) + level);
+            if (fate.is_strided) count(access, stall::strided_miss + level);
         }
-        for (size_t miss = 0; miss < pages_.misses(); miss++) follow_page(miss);
+        follow_pages(accesses);
     }
 
-    void follow_page(size_t miss) {
-        const unsigned level = PageLevels::of(pages_.distance(miss));
-        totals_.pages[level]++;
-        AccessFate& fate = access_fates_[pages_.tag(miss)];
-        const bool is_known = level != PageLevels::cold;
-        fate.far_page = is_known && level >= far_page_level;
-        fate.walks = is_known && pages_.distance(miss) >= tlb_reach(pages_.unit(miss));
-        totals_.walks += fate.walks;
-        // The kernel cleared a new block when it mapped the page. That may be long ago.
-        if (is_known && level && fate.level == DataLevels::cold) fate.detailed_level = level + levels_in_a_page;
+    void follow_pages(std::span<const Access> accesses) {
+        auto count = access_counter();
+        for (size_t miss = 0; miss < pages_.misses(); miss++) {
+            const unsigned level = PageLevels::of(pages_.distance(miss));
+            const Access& access = accesses[pages_.tag(miss)];
+            if (level) count(access, stall::page_miss + level);
+            AccessFate& fate = access_fates_[pages_.tag(miss)];
+            const bool is_known = level != PageLevels::cold;
+            fate.far_page = is_known && level >= far_page_level;
+            fate.walks = is_known && pages_.distance(miss) >= tlb_reach(pages_.unit(miss));
+            if (fate.walks) count(access, stall::walks);
+            // The kernel cleared a new block when it mapped the page. That may be long ago.
+            if (is_known && level && fate.level == DataLevels::cold) fate.detailed_level = level + levels_in_a_page;
+        }
     }
 
     // In pages. A TLB of 2048 entries has sets, so some pages leave it early and others late.
@@ -237,17 +263,19 @@ private:
 
     // A reference to the block that its set saw last changes nothing, and most are such.
     void follow_sets(std::span<const Access> accesses) {
-        filter_blocks(set_changes_, accesses);
+        filter_blocks(set_changes_, accesses, [](const Access&, u64) {});
+        auto count = access_counter();
         for (size_t change = 0; change < set_changes_.misses(); change++) {
             const unsigned missed_caches = caches_.reference(set_changes_.unit(change));
             if (!missed_caches) continue;
             const Access& access = accesses[set_changes_.tag(change)];
+            count(access, stall::data_in_sets(missed_caches));
             if (access.size >> block_shift_ >= 2) continue;  // a string's fate is only that of its last block
             AccessFate& fate = access_fates_[set_changes_.tag(change)];
             fate.crowds_set = crowding_.miss(set_changes_.unit(change), position_ + access.instruction);
             if (fate.is_new) continue;
             fate.detailed_level = std::max<unsigned>(fate.detailed_level, missed_caches);
-            for (unsigned cache = fate.level; cache < missed_caches; cache++) totals_.conflicts[cache]++;
+            for (unsigned cache = fate.level; cache < missed_caches; cache++) count(access, stall::conflict + cache);
         }
     }
 
@@ -266,11 +294,17 @@ private:
     const unsigned block_shift_, page_shift_;
     Gaps gaps_, page_gaps_;
     CoreSamples samples_;
+    const std::shared_ptr<StallSites> sites_;
+    std::span<const Block* const> blocks_;  // of the batch at hand
+    const Block* block_before_batch_ = nullptr;
+    bool is_warm_up_ = false;
+    InterpretedCalls interpreted_calls_;
     FilteredStack<9> data_;
     FilteredStack<6> pages_;
     FilteredStack<7> code_;
     MissFilter<SetAssociativeCaches::place_bits, false> set_changes_;
-    SetAssociativeCaches caches_;
+    SetAssociativeCaches caches_, code_caches_;
+    std::array<u64, 1 << SetAssociativeCaches::place_bits> last_code_in_set_{};  // inverted
     ZeroArray<Stream> streams_;
     std::array<u32, 64> last_in_page_{};
     LongHistoryPredictor predictor_;
@@ -280,10 +314,10 @@ private:
     ZeroArray<u64> starts_;
     std::vector<AccessFate> access_fates_;
     std::vector<BlockFate> block_fates_;
-    ReferenceCores cores_[2] = {ReferenceCores(fully_associative_cores), ReferenceCores(wide_cores)};
+    ReferenceCores medium_cores_{fully_associative_cores}, wide_cores_{wide_cores};
     Forwarding forwarding_;
     Crowding crowding_;
-    Totals totals_{};
+    StallCounts totals_;
 };
 
 const Registration<Stalls> stalls_registration("stalls");

@@ -17,7 +17,10 @@ using namespace mica;
 namespace {
 
 nb::bytes as_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
-nb::bytes as_bytes(const std::vector<u64>& words) { return nb::bytes(words.data(), words.size() * sizeof(u64)); }
+template <class T>
+nb::bytes as_bytes(const std::vector<T>& values) {
+    return nb::bytes(values.data(), values.size() * sizeof(T));
+}
 
 // `fields` is a Decoded of mica_phase/isa/decoded.py.
 Decoded as_decoded(const nb::object& fields) {
@@ -94,6 +97,24 @@ nb::bytes blocks_from(Pipeline& pipeline, size_t first) {
     return as_bytes(words);
 }
 
+nb::tuple code_counts(Pipeline& pipeline) {
+    const CodeCounts counts = pipeline.code_counts();
+    return nb::make_tuple(counts.names, as_bytes(counts.instructions), as_bytes(counts.counts),
+                          as_bytes(counts.values));
+}
+
+// The length and the classes of each instruction of each block.
+nb::tuple instructions(Pipeline& pipeline) {
+    std::vector<u8> lengths;
+    std::vector<u32> classes;
+    for (const Block* block : pipeline.code().blocks())
+        for (const Form* form : block->instructions()) {
+            lengths.push_back(form->length);
+            classes.push_back(classes_of(*form));
+        }
+    return nb::make_tuple(class_names(), as_bytes(lengths), as_bytes(classes));
+}
+
 }  // namespace
 
 NB_MODULE(core, module) {
@@ -132,6 +153,8 @@ NB_MODULE(core, module) {
         .def("when_rows_pile_up", &Pipeline::when_rows_pile_up, nb::arg().none())
         .def("take_rows", take_rows)
         .def("blocks_from", blocks_from)
+        .def("instructions", instructions)
+        .def("code_counts", code_counts)
         .def("files",
              [](Pipeline& pipeline) {
                  nb::list files;
@@ -164,10 +187,8 @@ NB_MODULE(core, module) {
         .def("live_processes", &StreamReader::live_processes)
         .def("process_died", &StreamReader::process_died, unlocked())
         .def("inputs", [](StreamReader& reader) { return std::vector(reader.inputs().begin(), reader.inputs().end()); })
-        .def("wait_events",
-             [](StreamReader& reader) {
-                 return nb::bytes(reader.wait_events().data(), reader.wait_events().size() * sizeof(WaitEvent));
-             })
+        .def("pids", [](StreamReader& reader) { return std::vector(reader.pids().begin(), reader.pids().end()); })
+        .def("wait_events", [](StreamReader& reader) { return as_bytes(reader.wait_events()); })
         .def("set_paused", &StreamReader::set_paused)
         .def("close", &StreamReader::close)
         .def("streams_from",

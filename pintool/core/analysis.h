@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "code.h"
+#include "code_counts.h"
 #include "kernel_work.h"
 
 namespace mica {
@@ -41,6 +41,8 @@ struct Events {
     std::span<const Branch> branches;    // conditional ones only
     std::span<const u64> skipped_pages;  // first touched by code that was not analysed, or before a gap
     bool after_gap = false;              // in a sampled run, what came just before was only counted
+    bool is_warm_up = false;             // in a sampled run, the counts of these instructions are not used
+    bool has_trampolines = false;        // some block so far `may_be_trampoline`
     u32 idle_loads = 0;                  // instructions with loads, of which none was active
     u32 idle_stores = 0;
     u32 block_ids = 0, operand_ids = 0, branch_ids = 0;  // bounds on the ids above
@@ -86,6 +88,8 @@ public:
     virtual void end_interval(const BlockVector& blocks, Counts& counts) = 0;
     // The same in mid-interval. The counts of an interval's pieces must add up to what the uncut interval has.
     virtual void end_piece(const BlockVector& blocks, Counts& counts) { end_interval(blocks, counts); }
+    // Yields what all threads have counted by instruction. It is called once a run, on an analysis of no thread.
+    virtual void end_run(CodeCounts& counts) {}
 };
 
 // A place for state that an analysis shares between threads. Those never run at the same time.

@@ -79,6 +79,7 @@ const Block& CodeTable::build(u64 address, u32 file, u64 offset, std::span<const
     block.file = file;
     block.next_with_hash = next;
     block.indirect = forms.back()->traits & indirect;
+    has_trampolines_ |= block.may_be_trampoline();
     block.repeats = forms.back()->traits & repeats;
 
     for (u16 index = 0; index < forms.size(); index++) {

@@ -110,6 +110,8 @@ struct Block {
     const Block* next_with_hash;
 
     std::span<const Form* const> instructions() const { return {forms, length}; }
+    // Generated code that does little but call on. See analyses/interpreted_calls.h.
+    bool may_be_trampoline() const { return !file && indirect && length <= 4; }
 };
 
 // Owns every form and block of a run. Equal code gets one id, in whichever process it runs.
@@ -130,6 +132,7 @@ public:
     const std::vector<File>& files() const { return files_; }
     u32 operand_count() const { return operand_count_; }
     u32 branch_count() const { return branch_count_; }
+    bool has_trampolines() const { return has_trampolines_; }
 
 private:
     const Block& build(u64 address, u32 file, u64 offset, std::span<const Form* const> forms, const Block* next);
@@ -148,6 +151,7 @@ private:
     std::vector<const Block*> blocks_;
     std::vector<File> files_;
     u32 operand_count_ = 1, branch_count_ = 1;  // id 0 means none
+    bool has_trampolines_ = false;
 };
 
 }  // namespace mica

@@ -45,7 +45,8 @@ public:
     T& operator[](size_t index) const { return data_[index]; }
     T* data() const { return data_; }
     void ensure(size_t size) {
-        if (size > size_) [[unlikely]] grow(size);
+        if (size > size_) [[unlikely]]
+            grow(size);
     }
 
 private:
@@ -87,11 +88,18 @@ class SparseTable {
 public:
     T& operator[](u64 key) {
         Entry& entry = entries_[home(key)];
-        if (entry.inverted_key == ~key) [[likely]] return entry.value;
+        if (entry.inverted_key == ~key) [[likely]]
+            return entry.value;
         return probe(key);
     }
     void prefetch(u64 key) const { __builtin_prefetch(&entries_[home(key)]); }
     size_t size() const { return size_; }
+    // Calls `visit(key, value)` for each entry, in no order.
+    template <class Visit>
+    void for_each(Visit visit) const {
+        for (size_t i = 0; i < capacity(); i++)
+            if (entries_[i].inverted_key) visit(~entries_[i].inverted_key, entries_[i].value);
+    }
 
 private:
     struct Entry {

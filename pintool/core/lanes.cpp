@@ -67,6 +67,13 @@ std::vector<double> Lanes::seconds() const {
     return seconds;
 }
 
+void Lanes::end_run(CodeCounts& counts) {
+    for (Lane& lane : lanes_) {
+        Shared address_space;
+        lane.make({settings_, lane.run_state, address_space})->end_run(counts);
+    }
+}
+
 void Lanes::work_until_closed() {
     std::unique_lock lock(mutex_);
     while (!closing_)

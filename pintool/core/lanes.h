@@ -70,6 +70,8 @@ public:
     size_t finished_rows();
     // The CPU time that each analysis has taken. Call after `drain`.
     std::vector<double> seconds() const;
+    // Likewise.
+    void end_run(CodeCounts& counts);
 
 private:
     struct Lane {

@@ -109,7 +109,7 @@ void Pipeline::note_present_pages(u64 first_page, u64 bitmap, bool inherited) {
     PageWatch& pages = thread_->address_space->pages;
     const u64 unlisted = pages.newly_present(first_page, bitmap);
     if (inherited || !watching_pages_) return;
-    count_faults();
+    update_pages();
     // A page that was listed before may have been unmapped since, and so have faulted again.
     PageTable& page_table = thread_->address_space->page_table;
     if (settings_.page_shift == MP_PAGE_SHIFT) bitmap &= unlisted | ~page_table.mapped_from(first_page);

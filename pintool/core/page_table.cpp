@@ -14,7 +14,8 @@ u64 mask_of(u64 group, u64 first, u64 end) {
 
 }  // namespace
 
-void PageTable::access(std::span<const Access> accesses, KernelWork& work) {
+std::vector<PageTable::Fault> PageTable::access(std::span<const Access> accesses, KernelWork& work) {
+    std::vector<Fault> faults;
     const unsigned shift = page_shift_;
     u64* const recent = recent_.data();
     for (const Access& access : accesses) {
@@ -22,44 +23,50 @@ void PageTable::access(std::span<const Access> accesses, KernelWork& work) {
         const u64 key = first << 1 | access.store();
         if (recent[key % recent_size] == ~key && first == last) [[likely]]
             continue;
-        for (u64 page = first; page <= last; page++) touch(page, access.store(), work);
+        for (u64 page = first; page <= last; page++)
+            if (const auto fault = touch(page, access.store())) faults.push_back({access.instruction, *fault});
         recent[key % recent_size] = ~key;
     }
+    for (const Fault& fault : faults) work.add(fault.event);
+    return faults;
 }
 
 // New anonymous memory is mostly written first, and files are mostly read.
 void PageTable::note_present(u64 page, KernelWork& work) {
     if (groups_[page / 64].readable >> page % 64 & 1) return;
     const Backing backing = mapping_of(page).backing;
-    touch(page, backing == Backing::anonymous || backing == Backing::huge, work);
+    if (const auto fault = touch(page, backing == Backing::anonymous || backing == Backing::huge)) work.add(*fault);
 }
 
-void PageTable::touch(u64 page, bool store, KernelWork& work) {
+// Returns the fault, if there is one.
+std::optional<KernelEvent> PageTable::touch(u64 page, bool store) {
     const Group group = groups_[page / 64];
-    if ((store ? group.writable : group.readable) >> page % 64 & 1) return;
+    if ((store ? group.writable : group.readable) >> page % 64 & 1) return {};
     const bool was_read = group.readable >> page % 64 & 1;
     const auto [range, backing] = mapping_of(page);
     const Range huge_page = aligned_around(page, huge_page_bytes);
     Range filled{page, page + 1};
     bool writable = store;
+    std::optional<KernelEvent> fault;
 
     if (backing == Backing::huge && !was_read && range.first <= huge_page.first && huge_page.end <= range.end) {
-        work.add("faults_huge");
+        fault = KernelEvent("faults_huge");
         filled = huge_page;
         writable = true;
     } else if (store && (was_read || backing == Backing::private_file)) {
-        work.add("faults_copied");
+        fault = KernelEvent("faults_copied");
     } else if (backing == Backing::private_file || backing == Backing::shared) {
-        work.add("faults_file");
+        fault = KernelEvent("faults_file");
         const Range around = aligned_around(page, fault_around_bytes);
         if (!store) filled = {std::max(around.first, range.first), std::min(around.end, range.end)};
     } else if (store) {
-        work.add("faults_zeroed");
+        fault = KernelEvent("faults_zeroed");
     } else {
-        work.add("faults_zero_read");
+        fault = KernelEvent("faults_zero_read");
     }
     fill(filled, writable);
     if (writable) written_pages_ += filled.end - filled.first;
+    return fault;
 }
 
 void PageTable::fill(Range range, bool writable) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 
 #include "code.h"
@@ -18,7 +19,12 @@ public:
 
     explicit PageTable(unsigned page_shift) : page_shift_(page_shift) {}
 
-    void access(std::span<const Access> accesses, KernelWork& work);
+    struct Fault {
+        u16 instruction;  // within the batch
+        KernelEvent event;
+    };
+    // Returns the faults, besides counting them in `work`.
+    std::vector<Fault> access(std::span<const Access> accesses, KernelWork& work);
     // For a page of which it is not known whether it was read or written.
     void note_present(u64 page, KernelWork& work);
     // Returns a bitmap of the 64 pages from `page` on, which is a multiple of 64.
@@ -55,7 +61,7 @@ private:
     Mapping mapping_of(u64 page) const;
     Range aligned_around(u64 page, u64 bytes) const;
     void set_backing(Range range, Backing backing);
-    void touch(u64 page, bool store, KernelWork& work);
+    std::optional<KernelEvent> touch(u64 page, bool store);
     void fill(Range range, bool writable);
     template <class Visit>
     void for_each_group(Range range, Visit visit);

@@ -48,7 +48,7 @@ std::shared_ptr<AddressSpace> Pipeline::new_address_space() const {
 }
 
 std::shared_ptr<AddressSpace> Pipeline::forked_address_space(const AddressSpace& parent) {
-    if (thread_) count_faults();
+    if (thread_) update_pages();
     auto child = new_address_space();
     child->page_table = parent.page_table.of_child();
     child->in_region = parent.in_region;
@@ -97,19 +97,22 @@ void Pipeline::set_paused(bool paused) {
 }
 
 void Pipeline::system_call(const SystemCall& call) {
-    count_faults();
+    update_pages();
     AddressSpace& space = *thread_->address_space;
-    const u64 released_before = kernel_work().count_of("pages_released");
+    const KernelWork before = kernel_work();
     follow_system_call(call, space.page_table, kernel_work());
     // Or the next touch of a released page would go unseen.
-    if (kernel_work().count_of("pages_released") != released_before) space.pages.forget_recent();
+    if (kernel_work().count_of("pages_released") != before.count_of("pages_released")) space.pages.forget_recent();
+    const Block* const caller = open_blocks().empty() ? thread_->last_block : open_blocks().back();
+    if (caller && analysing_ && !warming_) kernel_sites_.add_call(*caller, before, kernel_work());
 }
 
 // Brings the page table and the pages in use up to date with the open batch. Its accesses all belong to an interval.
-void Pipeline::count_faults() {
+void Pipeline::update_pages() {
     AddressSpace& space = *thread_->address_space;
     const Access* const first = lanes_.open_batch().accesses.data();
-    space.page_table.access({first + accesses_checked_, next_access_}, thread_->kernel_work);
+    const auto faults = space.page_table.access({first + accesses_checked_, next_access_}, thread_->kernel_work);
+    if (!warming_) kernel_sites_.add_faults(open_blocks(), faults);
     accesses_checked_ = next_access_ - first;
 
     const u64 pages = space.page_table.pages_in_use();
@@ -124,6 +127,13 @@ void Pipeline::code_changed() {
 }
 
 void Pipeline::drain() { lanes_.drain(); }
+
+CodeCounts Pipeline::code_counts() {
+    CodeCounts counts(code_);
+    lanes_.end_run(counts);
+    kernel_sites_.report(counts);
+    return counts;
+}
 
 void Pipeline::idle() {
     if (gives_orders() && settings_.workers) lanes_.wake_workers();
@@ -387,6 +397,7 @@ std::vector<u64> Pipeline::take_thread_counts() {
 void Pipeline::plan() {
     recording_ = in_region() && past_skip() && !limit_reached();
     analysing_ = recording_ && thread_->depth != Depth::counted;
+    warming_ = thread_->depth == Depth::warming;
     // Past the limit, no analysis will ever ask about a page.
     watching_pages_ = recording_ ? sampler_.has_value() : !limit_reached();
     tally_ = recording_ ? &thread_->recorded : &thread_->skipped;
@@ -439,14 +450,17 @@ void Pipeline::submit(std::optional<Row> row) {
     Batch& batch = lanes_.open_batch();
     const bool reports_gap = !batch.skipped_pages.empty() || batch.events.after_gap;
     if (!batch.events.instructions && !row && !reports_gap) return;
-    count_faults();
+    update_pages();
     if (row) {
         if (const auto start = std::exchange(thread_->start, {}); start && row->start == 0)
             thread_->kernel_work.add(*start);
         batch.events.kernel_work = std::exchange(thread_->kernel_work, {});
     }
     batch.thread = thread_->analyses;
-    batch.events.blocks = {batch.blocks.data(), next_block_};
+    batch.events.blocks = open_blocks();
+    if (!open_blocks().empty()) thread_->last_block = open_blocks().back();
+    batch.events.is_warm_up = warming_;
+    batch.events.has_trampolines = code_.has_trampolines();
     batch.events.accesses = {batch.accesses.data(), next_access_};
     batch.events.branches = {batch.branches.data(), next_branch_};
     batch.events.skipped_pages = batch.skipped_pages;

@@ -18,8 +18,8 @@
 //      `settled_at_`, and it has room for regular blocks up to `attention_at_`.
 //   5. An interval's first block takes the slow path, which reports the skipped stretch before it. So a thread's rows
 //      come out in the order of their starts.
-//   6. Only `plan` changes `recording_`, `analysing_`, `watching_pages_`, `tally_` and the two limits, and only
-//      straight after counts were settled. So all unsettled instructions are of one sort.
+//   6. Only `plan` changes `recording_`, `analysing_`, `warming_`, `watching_pages_`, `tally_` and the two limits, and
+//      only straight after counts were settled. So all unsettled instructions are of one sort.
 //   7. A batch holds instructions of one thread and one piece of an interval. The three `next_` pointers point into the
 //      open batch, and are set again whenever one is submitted.
 #pragma once
@@ -27,6 +27,7 @@
 #include <functional>
 
 #include "../stream/layout.h"
+#include "kernel_sites.h"
 #include "page_watch.h"
 #include "sampler.h"
 #include "system_call.h"
@@ -53,16 +54,17 @@ struct Thread {
     // Iterations beyond each repeating instruction's first, since the last row.
     u64 rep_iterations = 0;
     u64 skipped_rep_iterations = 0;
-    KernelWork kernel_work;            // likewise
-    std::optional<KernelEvent> start;  // how it came to be, until its first row has counted that
-    Tally recorded;                    // the open interval
-    Tally skipped;                     // what ran outside any interval, since the last one opened
-    Depth depth = Depth::analysed;     // of the open interval
-    PageCounts page_counts;            // of the open interval, in a sampled run
-    Forecaster::Trail trail;           // in a sampled run
-    bool in_gap = false;               // by the last plan, the analyses do not see its instructions
-    bool paused = false;               // from outside the program; its instructions count as outside a region
-    bool takes_orders = false;         // its front end sends only counts for most of a counted interval
+    KernelWork kernel_work;             // likewise
+    const Block* last_block = nullptr;  // of its last batch
+    std::optional<KernelEvent> start;   // how it came to be, until its first row has counted that
+    Tally recorded;                     // the open interval
+    Tally skipped;                      // what ran outside any interval, since the last one opened
+    Depth depth = Depth::analysed;      // of the open interval
+    PageCounts page_counts;             // of the open interval, in a sampled run
+    Forecaster::Trail trail;            // in a sampled run
+    bool in_gap = false;                // by the last plan, the analyses do not see its instructions
+    bool paused = false;                // from outside the program; its instructions count as outside a region
+    bool takes_orders = false;          // its front end sends only counts for most of a counted interval
 };
 
 struct Execution {
@@ -93,7 +95,10 @@ public:
     void code_changed();
     // Finishes the work on every interval that has ended.
     void drain();
-    // The same, for a reader that has nothing to read; but it is not kept from a thread that may soon ask for an order.
+    // What has been counted by instruction. Call after `drain`.
+    CodeCounts code_counts();
+    // As `drain`, for a reader that has nothing to read; but it is not kept from a thread that may soon ask for an
+    // order.
     void idle();
     // With very short intervals, one turn of a reader makes more rows than memory should hold. `take` then runs on
     // the reader's thread, between two instructions.
@@ -155,7 +160,8 @@ private:
     PageCounts page_counts() const;
 
     KernelWork& kernel_work() { return recording_ ? thread_->kernel_work : unrecorded_kernel_work_; }
-    void count_faults();
+    void update_pages();
+    std::span<const Block* const> open_blocks() const { return {lanes_.open_batch().blocks.data(), next_block_}; }
 
     void settle();
     void pass_boundary();
@@ -195,8 +201,10 @@ private:
     u64 executed_ = 0;             // by all threads
     u64 executed_in_regions_ = 0;  // the skip and the limit count these; without regions or pauses, all of them
     bool saw_region_mark_ = false;
+    bool warming_ = false;               // the analyses see the instructions, but their counts are not used
     size_t accesses_checked_ = 0;        // of the open batch, for page faults
     KernelWork unrecorded_kernel_work_;  // nobody reads it
+    KernelSites kernel_sites_;
     u64 pages_in_use_ = 0, peak_pages_ = 0;
     u32 streams_ = 0;
     u32 live_threads_ = 0;

@@ -367,6 +367,7 @@ StreamReader::LiveThread& StreamReader::select(Image& image, u32 thread) {
         if (thread != 0) live.thread->start = KernelEvent("started_threads");
         else if (image.forked) live.thread->start = KernelEvent("started_processes");
         else live.thread->start = KernelEvent("started_programs");
+        pids_.insert(image.pid);
         streams_.push_back({
             .process = image.process,
             .thread = thread == 0 ? 0 : image.next_thread++,

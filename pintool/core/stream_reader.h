@@ -47,6 +47,8 @@ public:
     void close() { channel_.close(); }
 
     const std::vector<StreamInfo>& streams() const { return streams_; }
+    // Of every process so far, as it sees its own.
+    const std::set<u64>& pids() const { return pids_; }
     std::vector<Incident> take_incidents();
     // The payloads of MP_INPUT records.
     const std::set<std::array<u64, 4>>& inputs() const { return inputs_; }
@@ -139,6 +141,7 @@ private:
     std::map<Process, u32> image_by_process_;
     SparseTable<RepeatParts> repeat_parts_;  // by block id
     std::vector<StreamInfo> streams_;
+    std::set<u64> pids_;
     std::vector<Incident> incidents_;
     std::set<std::array<u64, 4>> inputs_;
     WaitLog wait_log_;

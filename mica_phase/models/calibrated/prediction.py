@@ -30,14 +30,19 @@ _RISK_TEXTS = {KERNEL: "is spent in the kernel", MEMORY: "is spent waiting for m
 
 
 @dataclass(frozen=True, eq=False)
-class _Estimate:
+class RunEstimate:
     """A model's view of a run, before any correction. The time comes from the grains; the intervals share it out."""
 
     grains: Grains
     grain_features: Floats
     grain_cycles: Floats  # without `kernel_cycles`
-    kernel_cycles: float  # 0 unless the kernel is modelled apart
+    interval_user_cycles: Floats  # likewise
+    interval_kernel_cycles: Floats  # 0 unless the kernel is modelled apart
     interval_cpi: Floats  # as the model's machine would measure it, which may leave out the kernel
+
+    @property
+    def kernel_cycles(self) -> float:
+        return float(self.interval_kernel_cycles.sum())
 
     @property
     def cycles(self) -> float:
@@ -56,7 +61,7 @@ def predict_calibrated(profile: Profile, name: str, model: MachineModel, *, corr
     model = model.suited_to(profile)
     if problem := model.obstacle(profile):
         raise MicaPhaseError(f"the model of {name} cannot read {profile.path}: {problem}")
-    estimate = _estimate(profile, name, model)
+    estimate = estimate_run(profile, name, model)
     cpi = estimate.interval_cpi
     aliases = (name, model.card.machine)  # they differ if the model's file was renamed
     residuals = _residuals_elsewhere(profile, model, aliases) if correct else {}
@@ -118,7 +123,7 @@ def _vcpus_of(model: MachineModel) -> int | None:
     return cores if isinstance(cores, int) and cores > 0 else None
 
 
-def _estimate(profile: Profile, name: str, model: MachineModel) -> _Estimate:
+def estimate_run(profile: Profile, name: str, model: MachineModel) -> RunEstimate:
     def cpi_of(features: Floats, rows: Profile) -> Floats:
         cpi = model.time.model.predict(features, rows.intervals["instructions"])
         if not (np.isfinite(cpi) & (cpi > 0)).all():
@@ -134,10 +139,11 @@ def _estimate(profile: Profile, name: str, model: MachineModel) -> _Estimate:
     else:
         unscaled_cpi = cpi_of(feature_matrix(profile, model.inputs.feature_names), profile)
         interval_cpi = grains.interval_cycles(grain_cycles, unscaled_cpi) / profile.intervals["instructions"]
+    user_cycles = interval_cpi * profile.intervals["instructions"]
     kernel_cycles = _kernel_cycles(profile, model.time, grains)
     if counts_kernel_cycles(model.card.source):
         interval_cpi = interval_cpi + kernel_cycles / profile.intervals["instructions"]
-    return _Estimate(grains, grain_features, grain_cycles, float(kernel_cycles.sum()), interval_cpi)
+    return RunEstimate(grains, grain_features, grain_cycles, user_cycles, kernel_cycles, interval_cpi)
 
 
 def _kernel_cycles(profile: Profile, time: TimeModel, grains: Grains) -> Floats:
@@ -149,7 +155,7 @@ def _kernel_cycles(profile: Profile, time: TimeModel, grains: Grains) -> Floats:
     return grains.interval_cycles(of_grains, of_intervals / profile.intervals["instructions"])
 
 
-def _causes(model: MachineModel, estimate: _Estimate) -> dict[str, float]:
+def _causes(model: MachineModel, estimate: RunEstimate) -> dict[str, float]:
     """The stack's own share of kernel work is what that work costs the program's instructions afterwards."""
     of_stack = model.stack.causes(estimate.grain_features, estimate.grain_cycles)
     causes = {cause: share * (1 - estimate.kernel_share) for cause, share in of_stack.items()}
@@ -181,7 +187,7 @@ def _residuals_elsewhere(profile: Profile, model: MachineModel, aliases: Collect
             instructions=profile.intervals["instructions"],
             measurement=measurement,
         )
-        residuals[name] = log_residuals(example, _estimate(profile, name, other).interval_cpi)
+        residuals[name] = log_residuals(example, estimate_run(profile, name, other).interval_cpi)
     return residuals
 
 

@@ -1,8 +1,10 @@
 """Footprints: the distinct blocks and pages of data and of code that are touched."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
+from mica_phase.schema.code_causes import FETCH
 from mica_phase.schema.records import (
     BRANCHES,
     INCREMENT_PREFIX,
@@ -92,7 +94,10 @@ ANALYSIS = Analysis(
     columns=_columns,
     features=(
         rate_feature("new_pages_rate", NAME, "footprint_new_pages", cause=SYSTEM, plausible_cost=2000, place=4),
-        rate_feature("new_code_rate", NAME, "new_code_blocks", cause=BRANCHES, plausible_cost=100, place=4),
+        replace(
+            rate_feature("new_code_rate", NAME, "new_code_blocks", cause=BRANCHES, plausible_cost=100, place=4),
+            code_cause=FETCH,
+        ),
     ),
     in_mica_method=True,
     not_additive=_NOT_ADDITIVE,

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import TYPE_CHECKING
 
+from mica_phase.schema.code_causes import FETCH, TLB
 from mica_phase.schema.records import (
     BRANCHES,
     CORE,
@@ -33,6 +34,8 @@ PAGE_MISS_DISTANCES = (128, 512, 2048, 8192)  # in pages
 CODE_MISS_DISTANCES = (128, 512, 2048, 8192)  # in blocks
 STRIDED_MISS_DISTANCES = DATA_MISS_DISTANCES[::2]
 CONFLICT_CACHE_SIZES = DATA_MISS_DISTANCES[:6]  # in blocks
+# The caches with sets whose misses are counted, in blocks.
+CACHE_SIZES = {"data": CONFLICT_CACHE_SIZES, "code": CONFLICT_CACHE_SIZES[:4]}
 
 # They are counted in the instructions that the reference cores run.
 SAMPLED_EVENTS = {
@@ -132,6 +135,14 @@ def _columns(settings: ColumnSettings) -> Iterator[Column]:
             f"accesses that miss an 8-way cache of {size} blocks, although their reuse distance is less",
             needs_history=size >= BEYOND_WARM_UP,
         )
+    for what, sizes in CACHE_SIZES.items():
+        for size in sizes:
+            yield _rate(
+                f"cache_{what}_{size}",
+                f"{what}_misses_in_{size}",
+                f"misses of an 8-way {what} cache of {size} blocks",
+                needs_history=size >= BEYOND_WARM_UP,
+            )
     yield _rate("miss_tlb", "page_walks", "data accesses that miss a TLB of about 2048 pages", needs_history=True)
     yield _rate("stall_string_blocks", "string_blocks", "blocks of string operations, besides each one's first")
     yield _in_samples(
@@ -227,9 +238,9 @@ def _features() -> Iterator[Feature]:
     for kind in ("conditional", "indirect"):
         yield _column_feature(f"stall_{kind}", BRANCHES, plausible_cost=10)
     for distance in CODE_MISS_DISTANCES:
-        yield _miss_feature("code", distance, BRANCHES)
+        yield replace(_miss_feature("code", distance, BRANCHES), code_cause=FETCH)
     for distance in PAGE_MISS_DISTANCES:
-        yield _miss_feature("page", distance, MEMORY)
+        yield replace(_miss_feature("page", distance, MEMORY), code_cause=TLB)
     all_but_longest = DATA_MISS_DISTANCES[:-1]
     for distance in all_but_longest:
         yield _miss_feature("scattered_load", distance, MEMORY)
@@ -254,10 +265,13 @@ def _later_features() -> Iterator[Feature]:
     yield _column_feature("stall_forwards", CORE)
     yield _column_feature("stall_failed_forwards", CORE, plausible_cost=10)
     yield _column_feature("stall_splits", CORE, plausible_cost=1)
-    yield _column_feature("miss_tlb", MEMORY, plausible_cost=4)
+    yield replace(_column_feature("miss_tlb", MEMORY, plausible_cost=4), code_cause=TLB)
     yield replace(_column_feature("stall_string_blocks", MEMORY, plausible_cost=1), is_always_costly=True)
     # The reference cores overlap any number of page walks. A real one has only a few walkers.
-    yield _bottleneck("cpi_page_walks_over_rest", "miss_tlb", _CYCLES_BETWEEN_WALKS, ("cpi_wide", "stall_crowded_sets"))
+    walks = _bottleneck(
+        "cpi_page_walks_over_rest", "miss_tlb", _CYCLES_BETWEEN_WALKS, ("cpi_wide", "stall_crowded_sets")
+    )
+    yield replace(walks, code_cause=TLB)
     yield _bottleneck("cpi_crowded_sets_over_wide", "stall_crowded_sets", 1, ("cpi_wide",))
 
 

@@ -1,0 +1,58 @@
+"""Each function's CPU time by `perf record -e cpu-clock`, under the names that mica-phase gives."""
+
+import re
+import subprocess
+import tempfile
+from collections import Counter
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+
+from elftools.elf.elffile import ELFFile
+
+from mica_phase.suite import Invocation
+from mica_phase.system.demangling import function_name
+from mica_phase.system.symbols import find_debug_file
+
+_SAMPLES_PER_SECOND = 5000
+_FRAME = re.compile(r"\s*[0-9a-f]+ (?P<symbol>.+) \((?P<file>.+)\)")
+
+
+def perf_seconds(run: Invocation, our_names: Collection[str], repeats: int) -> Counter[str]:
+    """The kernel's samples count for the function that entered it, as its time does in `functions`."""
+    with tempfile.TemporaryDirectory() as folder:
+        data = f"{folder}/perf.data"
+        record = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", str(_SAMPLES_PER_SECOND), "-g", "-o", data]
+        repeat = ["sh", "-c", f'for i in $(seq {repeats}); do "$@"; done', "sh"]
+        quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        subprocess.run([*record, "--user-callchains", *repeat, *run.command], cwd=run.cwd, env=run.env, **quiet)  # type: ignore[call-overload]
+        script = ["perf", "script", "-i", data, "-F", "ip,sym,dso", "--max-stack", "1", "--no-demangle", "--no-inline"]
+        frames = subprocess.run(script, capture_output=True, text=True, check=True).stdout.splitlines()
+    samples: Counter[str] = Counter()
+    for line, count in Counter(frames).items():
+        if frame := _FRAME.fullmatch(line):
+            samples[_our_name(frame["symbol"], frame["file"], our_names)] += count
+    return Counter({name: count / _SAMPLES_PER_SECOND / repeats for name, count in samples.items()})  # type: ignore[misc]
+
+
+def _our_name(symbol: str, file: str, our_names: Collection[str]) -> str:
+    """Of several symbols at one address, perf may choose another than mica-phase does."""
+    if symbol.endswith("@plt"):
+        return "stubs of library calls (PLT)"
+    names = [function_name(alias) for alias in (symbol, *_aliases(file).get(symbol, ()))]
+    return next((name for name in names if name in our_names), names[0])
+
+
+@cache
+def _aliases(file: str) -> dict[str, list[str]]:
+    path = Path(file)
+    if not path.is_file():
+        return {}
+    with path.open("rb") as opened:
+        path = find_debug_file(ELFFile(opened), path) or path
+    by_address: dict[str, list[str]] = {}
+    for options in ([], ["--dynamic"]):
+        listing = subprocess.run(["nm", "--defined-only", *options, path], capture_output=True, text=True).stdout
+        for address, _, name in map(str.split, listing.splitlines()):
+            by_address.setdefault(address, []).extend({name, name.partition("@")[0]})
+    return {name: names for names in by_address.values() for name in names}

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from built_programs import TUNING, UNTOUCHED, Program
 from common import cost_of, print_table, profile
-from perf_shares import perf_seconds
+from perf_shares import perf_samples
 
 import mica_phase
 from mica_phase.suite.generators import text
@@ -23,7 +23,7 @@ from mica_phase.suite.inputs import generated
 from mica_phase.system.host import default_machine_name
 
 PLAIN_RUNS = 15  # of each side, in turns; the best counts
-PERF_REPEATS = 5
+PERF_REPEATS = 6
 NOTABLE_CHANGE = 0.1
 
 
@@ -100,9 +100,9 @@ def measure(pair: Pair) -> Result:
     names = {function.name for function in difference.functions}
     changes: dict[str, float] = {}
     for run, total in zip(runs, (-best_old, best_new), strict=True):
-        seconds = perf_seconds(run, names, PERF_REPEATS)
-        for name, value in seconds.items():
-            changes[name] = changes.get(name, 0) + total * value / seconds.total()
+        samples = perf_samples(run, names, PERF_REPEATS)
+        for name, value in samples.items():
+            changes[name] = changes.get(name, 0) + total * value / samples.total()
     return Result(best_new / best_old, difference, sorted(changes, key=lambda name: -abs(changes[name]))[:2])
 
 

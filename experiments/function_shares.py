@@ -9,12 +9,12 @@ from collections.abc import Mapping
 import numpy as np
 from built_programs import TUNING, UNTOUCHED, Program
 from common import print_table, profile
-from perf_shares import perf_seconds
+from perf_shares import perf_samples
 
 import mica_phase
 from mica_phase.system.host import default_machine_name
 
-PERF_REPEATS = 15
+PERF_REPEATS = 21
 
 
 def overlap(ours: Mapping[str, float], truth: Mapping[str, float]) -> float:
@@ -33,8 +33,8 @@ def compare(program: Program) -> tuple[float, float, bool, bool, str]:
     for function in mica_phase.functions(path, default_machine_name()).functions:
         times[function.name] = times.get(function.name, 0) + function.share
         instructions[function.name] = instructions.get(function.name, 0) + function.instruction_share
-    seconds = perf_seconds(run, times, PERF_REPEATS)
-    truth = {name: value / seconds.total() for name, value in seconds.most_common()}
+    samples = perf_samples(run, times, PERF_REPEATS)
+    truth = {name: value / samples.total() for name, value in samples.most_common()}
     if "--verbose" in sys.argv:
         names = sorted(truth | times, key=lambda name: -max(truth.get(name, 0), times.get(name, 0)))[:10]
         rows = ([name, *(f"{shares.get(name, 0):.1%}" for shares in (truth, times, instructions))] for name in names)

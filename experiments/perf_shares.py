@@ -1,9 +1,9 @@
-"""Each function's CPU time by `perf record -e cpu-clock`, under the names that mica-phase gives."""
+"""Each function's samples in `perf record -e cpu-clock`, under the names that mica-phase gives."""
 
 import re
 import subprocess
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
@@ -15,24 +15,28 @@ from mica_phase.system.demangling import function_name
 from mica_phase.system.symbols import find_debug_file
 
 _SAMPLES_PER_SECOND = 5000
-_FRAME = re.compile(r"\s*[0-9a-f]+ (?P<symbol>.+) \((?P<file>.+)\)")
+_SAMPLE = re.compile(r"^ *(\S+) +(\d+) *\n\s*[0-9a-f]+ (.+) \((.+)\)$", re.MULTILINE)
 
 
-def perf_seconds(run: Invocation, our_names: Collection[str], repeats: int) -> Counter[str]:
-    """The kernel's samples count for the function that entered it, as its time does in `functions`."""
+def perf_samples(run: Invocation, our_names: Collection[str], repeats: int) -> Counter[str]:
+    """Returns those of the fastest third of the runs, since other tenants of the host only ever add time.
+
+    The kernel's samples count for the function that entered it, as its time does in `functions`.
+    """
     with tempfile.TemporaryDirectory() as folder:
         data = f"{folder}/perf.data"
         record = ["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", str(_SAMPLES_PER_SECOND), "-g", "-o", data]
         repeat = ["sh", "-c", f'for i in $(seq {repeats}); do "$@"; done', "sh"]
         quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         subprocess.run([*record, "--user-callchains", *repeat, *run.command], cwd=run.cwd, env=run.env, **quiet)  # type: ignore[call-overload]
-        script = ["perf", "script", "-i", data, "-F", "ip,sym,dso", "--max-stack", "1", "--no-demangle", "--no-inline"]
-        frames = subprocess.run(script, capture_output=True, text=True, check=True).stdout.splitlines()
-    samples: Counter[str] = Counter()
-    for line, count in Counter(frames).items():
-        if frame := _FRAME.fullmatch(line):
-            samples[_our_name(frame["symbol"], frame["file"], our_names)] += count
-    return Counter({name: count / _SAMPLES_PER_SECOND / repeats for name, count in samples.items()})  # type: ignore[misc]
+        script = ["perf", "script", "-i", data, "-F", "comm,pid,ip,sym,dso", "--max-stack", "1"]
+        text = subprocess.check_output([*script, "--no-demangle", "--no-inline"], text=True)
+    by_process: dict[str, Counter[str]] = defaultdict(Counter)
+    for (command, pid, symbol, file), count in Counter(_SAMPLE.findall(text)).items():
+        if Path(run.command[0]).name.startswith(command):  # and not the shell
+            by_process[pid][_our_name(symbol, file, our_names)] += count
+    fastest = sorted(by_process.values(), key=Counter.total)[: repeats // 3]
+    return sum(fastest, Counter())
 
 
 def _our_name(symbol: str, file: str, our_names: Collection[str]) -> str:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from .caveats import MOST_SHOWN, gravest_first
 
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 _ROWS_SHOWN = 10
 _COLUMNS_SHOWN = 16
 _LONGEST_SUMMARY = 200  # characters; a C++ function's name may have thousands
+
+_Record = TypeVar("_Record")
 
 
 class ShownAsTable(ABC):
@@ -46,3 +48,16 @@ class ShownAsTable(ABC):
             parts.append(f"<p><code>warnings</code> has {len(warnings) - MOST_SHOWN} more.</p>")
         # Without these classes, a notebook would typeset what lies between two dollar signs in a name.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+class Listing(ShownAsTable, list[_Record]):
+    """A list of dataclasses that is too long to print."""
+
+    def _summary(self) -> str:
+        return f"of {len(self):,}" + (f"; the first is {self[0]!r}" if self else "")
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Returns a table with a row for each."""
+        import pandas as pd  # slow to import
+
+        return pd.DataFrame([vars(record) for record in self])

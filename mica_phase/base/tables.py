@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from .errors import MicaPhaseError, reason
+from .frames import FramePath
 from .numbers import MISSING, proven_decimal_marks, values_by_decimal_mark
 from .table_layout import HeaderTest, Row, find_layout, is_remark, split_rows
 from .text import read_text
@@ -56,6 +57,8 @@ class Table:
 
     def error(self, row: int, problem: str) -> MicaPhaseError:
         """Returns an error that names the file and the row's line."""
+        if isinstance(self.path, FramePath):
+            return MicaPhaseError(f"{self.path}, row {row} (counted from 0): {problem}")
         return MicaPhaseError(f"{self.path}, line {self.lines[row]}: {problem}")
 
     def refuse_rows(self, is_bad: Mask, problem: Callable[[int], str]) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .errors import MicaPhaseError, reason
+from .frames import FramePath
 
 if TYPE_CHECKING:
     from bs4.dammit import UnicodeDammit
@@ -39,6 +40,8 @@ logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 def read_text(path: Path, largest: int = LARGEST_TEXT) -> str:
     """Returns the text of a file of at most `largest` bytes, with every line end turned into a line feed."""
+    if isinstance(path, FramePath):
+        return path.csv
     content = _read_bytes(path, largest)
     for start, verdict in _OTHER_FORMATS.items():
         if content.startswith(start):

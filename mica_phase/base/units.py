@@ -6,6 +6,7 @@ from decimal import Decimal
 from .errors import MicaPhaseError
 
 LARGEST_COUNT = 2**62  # fits a signed 64-bit integer
+SECONDS_PER_HOUR = 3600
 
 _COUNT = re.compile(r"(?P<number>\d+(?:\.\d+)?(?:e\+?\d{1,2})?) ?(?P<suffix>[kmgbt]?)")
 _POWER_OF_TEN = {"": 0, "k": 3, "m": 6, "g": 9, "b": 9, "t": 12}  # by suffix; b is for billion
@@ -57,6 +58,11 @@ def format_bytes(count: float) -> str:
         if count >= size:
             return f"{format_figure(count / size)} {unit}"
     return f"{format_figure(count / 2**10)} KiB"
+
+
+def format_share(share: float) -> str:
+    """Returns a share as 12.3%. One that is tiny but not 0 does not look like 0."""
+    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
 def format_figure(value: float) -> str:

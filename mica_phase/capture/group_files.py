@@ -1,11 +1,9 @@
 """Reads MICA's files of instruction groups."""
 
-from pathlib import Path
-
 from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.frames import TableSource, table_path
 from mica_phase.base.tables import Table, read_table
 from mica_phase.base.text import read_text
-from mica_phase.base.types import StrPath
 from mica_phase.isa.x86_64.default_groups import DEFAULT_GROUPS
 from mica_phase.schema.settings import MOST_GROUPS
 
@@ -19,14 +17,14 @@ _KINDS = ("CATEGORY", "OPCODE", "SPECIAL")
 _SPECIAL_NAMES = ("mem_read", "mem_write", "reg_transfer")
 
 
-def read_groups(source: StrPath) -> tuple[str, ...]:
+def read_groups(source: TableSource) -> tuple[str, ...]:
     """Returns the groups in a file with rows of `GROUP, NUMBER, KIND, NAME`, or MICA's default ones for "mica".
 
     A group is the list of its members, each written as KIND:NAME, with spaces between them.
     """
     if source == "mica":
         return DEFAULT_GROUPS
-    path = Path(source)
+    path = table_path(source)
     table = read_table(
         path,
         is_header=_is_member_row,

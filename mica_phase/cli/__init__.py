@@ -10,7 +10,7 @@ from mica_phase.base.errors import MicaPhaseError, reason
 from mica_phase.base.version import __version__
 
 from .notices import print_notices
-from .terminal import replace_closed_streams, say
+from .terminal import replace_closed_streams, say, verbose_option
 
 # The modules of this package that each define a `command`.
 _COMMAND_MODULES = (
@@ -35,6 +35,7 @@ _COMMAND_MODULES = (
     "show",
     "train",
 )
+_NEVER_WARN = ("completion", "doctor")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -50,7 +51,8 @@ def commands() -> None:
 
 
 for _name in _COMMAND_MODULES:
-    commands.add_command(import_module(f"{__name__}.{_name}").command)
+    _command = import_module(f"{__name__}.{_name}").command
+    commands.add_command(_command if _name in _NEVER_WARN else verbose_option(_command))
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import mica_phase as api
+from mica_phase.base.caveats import merged
 
 from .measure import machine_option
 from .terminal import PATH, json_option, print_json, print_table, quiet_option, say, status_line, warn
@@ -44,9 +45,8 @@ def _to_json(result: "api.WorkloadResult") -> dict[str, Any]:
 def _print_results(results: list["api.WorkloadResult"]) -> None:
     rows = [(result.name, _state(result), ", ".join(result.machines), result.path or "") for result in results]
     print_table(("workload", "state", "measured on", "profile"), rows)
-    for result in results:
-        if not result.reused:  # the call that did the work has given its warnings
-            warn(f"{result.name}: {warning}" for warning in result.warnings)
+    # The call that did the work has given the warnings of those that are reused.
+    warn(merged({result.name: () if result.reused else result.warnings for result in results}), in_full=True)
 
 
 def _state(result: "api.WorkloadResult") -> str:

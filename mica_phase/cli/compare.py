@@ -10,6 +10,9 @@ from .terminal import PATH, json_option, percent, print_json, print_line, print_
 
 # With more programs, the matrices of distances would be too wide to read, and are left out.
 _LARGEST_MATRIX = 12
+# The text has the largest loadings of the first principal components, and the JSON all.
+_COMPONENTS_SHOWN = 3
+_LOADINGS_SHOWN = 4
 
 suite_option = click.option(
     "--suite",
@@ -44,7 +47,19 @@ def command(profiles: tuple[str, ...], suite: tuple[str, ...], as_json: bool, **
         _print_matrices(result)
         if profiles:
             _print_uncovered_phases(result["programs"])
+        _print_loadings(result["loadings"])
     warn(result["warnings"])
+
+
+def _print_loadings(components: list[dict[str, Any]]) -> None:
+    rows = []
+    for number, component in enumerate(components[:_COMPONENTS_SHOWN], start=1):
+        heading = [str(number), f"{component['variance_share']:.0%}"]
+        for characteristic in component["characteristics"][:_LOADINGS_SHOWN]:
+            rows.append([*heading, f"{characteristic['weight']:+.2f}", characteristic["title"], characteristic["name"]])
+            heading = ["", ""]
+    print_line()
+    print_table(("component", "variance", "loading", "characteristic", ""), rows, numbers=[0, 1, 2])
 
 
 def _print_subset(subset: dict[str, Any]) -> None:

@@ -10,7 +10,7 @@ from mica_phase.base.caveats import merged
 from mica_phase.insight import DEFAULT_MACHINE
 
 from .completion import machine_names
-from .terminal import PATH, is_verbose, json_option, print_json, print_line, print_table, say, verbose_option, warn
+from .terminal import PATH, is_verbose, json_option, print_json, print_line, print_table, say, warn
 
 _DEFAULT_TOP = 10
 _SLOWER_STATUS = 3  # 1 is an error, and 2 a wrong command line
@@ -54,7 +54,6 @@ def _parse_percentage(context: click.Context, parameter: click.Parameter, text: 
 )
 @click.option("--markdown", is_flag=True, help="Print the result as Markdown, for a pull request.")
 @json_option
-@verbose_option
 def command(
     old: str,
     new: str,

@@ -1,7 +1,7 @@
 """`mica-phase functions`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -9,17 +9,16 @@ import click
 import mica_phase as api
 from mica_phase.base.units import cut_name, format_seconds, plural, unit_of_seconds
 from mica_phase.insight import DEFAULT_MACHINE
-from mica_phase.schema.code_causes import SHORT_TITLES
+from mica_phase.schema.code_causes import causes_text
 
 from .completion import machine_names
-from .terminal import PATH, json_option, print_json, print_line, print_table, verbose_option, warn
+from .terminal import PATH, json_option, percent, print_json, print_line, print_table, warn
 
 if TYPE_CHECKING:
     from mica_phase.insight.functions import TimedFunction
 
 _DEFAULT_TOP = 15
 _LEAST_SHOWN_SHARE = 0.001  # of the run, by default
-_LEAST_SHOWN_CAUSE = 0.1  # of a function's time
 _MOST_LINES = 10
 
 
@@ -37,7 +36,6 @@ _MOST_LINES = 10
 @click.option("--callgrind", type=PATH, metavar="FILE", help="Also write every function and line, for KCachegrind.")
 @click.option("--force", is_flag=True, help="Replace that file if it exists.")
 @json_option
-@verbose_option
 def command(
     profile: str, machine: str | None, top: int | None, callgrind: str | None, force: bool, as_json: bool
 ) -> None:
@@ -51,7 +49,7 @@ def command(
         return
 
     total = f"{format_seconds(result.seconds)} of CPU time" if result.seconds else "The cycles"
-    print_line(f"{total} on {result.machine}" + (f": {_causes_text(result.causes)}" if result.causes else ""))
+    print_line(f"{total} on {result.machine}" + (f": {causes_text(result.causes)}" if result.causes else ""))
     print_line()
     if top is None:
         shown = [function for function in result.functions[:_DEFAULT_TOP] if function.share >= _LEAST_SHOWN_SHARE]
@@ -60,7 +58,7 @@ def command(
     _print_functions(shown or result.functions[:1])
     if rest := result.functions[len(shown) :]:
         share = sum(function.share for function in rest)
-        print_line(f"and {plural(len(rest), 'more function')} with {share:.1%} of the time; --top 0 lists all")
+        print_line(f"and {plural(len(rest), 'more function')} with {percent(share)} of the time; --top 0 lists all")
     _print_lines(shown)
     warn(result.warnings)
 
@@ -69,12 +67,12 @@ def _print_functions(functions: "Sequence[TimedFunction]") -> None:
     unit = unit_of_seconds(functions[0].seconds or 1)
     rows = [
         (
-            f"{function.share:.1%}",
+            percent(function.share),
             format_seconds(function.seconds, unit) if function.seconds else "",
-            f"{function.instruction_share:.1%}",
+            percent(function.instruction_share),
             cut_name(function.name),
             os.path.basename(function.file),
-            _causes_text(function.causes),
+            causes_text(function.causes),
         )
         for function in functions
     ]
@@ -85,7 +83,7 @@ def _print_lines(functions: "Sequence[TimedFunction]") -> None:
     lines = [(line, function.name) for function in functions for line in function.lines]
     lines.sort(key=lambda entry: -entry[0].share)
     rows = [
-        (f"{line.share:.1%}", f"{os.path.basename(line.file)}:{line.line}", cut_name(name), _causes_text(line.causes))
+        (percent(line.share), f"{os.path.basename(line.file)}:{line.line}", cut_name(name), causes_text(line.causes))
         for line, name in lines[:_MOST_LINES]
     ]
     if rows:
@@ -96,10 +94,3 @@ def _print_lines(functions: "Sequence[TimedFunction]") -> None:
         print_line(
             f"Source lines need {os.path.basename(functions[0].file)} built with -g, and here as it was profiled."
         )
-
-
-def _causes_text(causes: Mapping[str, float]) -> str:
-    largest_first = sorted(causes, key=lambda cause: -causes[cause])
-    return ", ".join(
-        f"{SHORT_TITLES[cause]} {causes[cause]:.0%}" for cause in largest_first if causes[cause] >= _LEAST_SHOWN_CAUSE
-    )

@@ -41,7 +41,7 @@ def command(source: str, output: str, as_json: bool, **options: Any) -> None:
     else:
         say(f"wrote {plural(len(profiles), 'profile')} to {output}")
     warnings = [warning for profile in profiles for warning in profile.warnings]
-    warn(dict.fromkeys(warnings))  # the programs of a table share most of theirs
+    warn(warnings)
     if as_json:
         shown = [api.show(profile) | {"path": str(profile.path)} for profile in profiles]
         print_json(shown if len(shown) > 1 else shown[0])

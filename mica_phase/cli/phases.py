@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import mica_phase as api
-from mica_phase.base.units import format_count, plural
+from mica_phase.base.units import cut_name, format_count, format_share, plural
 from mica_phase.insight import BASES
 
 from .terminal import PATH, json_option, print_json, print_line, print_table, warn
@@ -44,7 +44,8 @@ def command(profile: str, simpoints: str | None, ipc: str | None, force: bool, a
     print_line(phase_timeline(found.labels))
     for number, phase in enumerate(found.phases):
         print_line()
-        print_line(f"phase {phase_name(number)}: {phase.weight:.1%} of the run, {plural(phase.intervals, 'interval')}")
+        size = f"{format_share(phase.weight)} of the instructions, {plural(phase.intervals, 'interval')}"
+        print_line(f"phase {phase_name(number)}: {size}")
         print_table(None, [(f"  {title}", text) for title, text in _phase_rows(phase)])
     _print_estimates(found, given_estimate)
     warn(found.warnings)
@@ -62,7 +63,8 @@ def _numbers_or_path(argument: str) -> list[float] | str:
 
 
 def _phase_rows(phase: "api.Phase") -> list[tuple[str, str]]:
-    representative = f"interval {phase.representative}: {format_count(phase.instructions)} after {phase.start:,}"
+    length = f"{format_count(phase.instructions)} instructions"
+    representative = f"interval {phase.representative:,}: {length}, after the first {phase.start:,}"
     if phase.process or phase.thread:
         representative += f" (process {phase.process}, thread {phase.thread}, its interval {phase.interval})"
     rows = [("representative", representative)]
@@ -70,18 +72,24 @@ def _phase_rows(phase: "api.Phase") -> list[tuple[str, str]]:
         file = place.file or "generated code"
         rows.append(("starts at", f"hit {place.hits:,} of offset {place.offset:#x} in {file}"))
     if phase.functions:
-        functions = [f"{function.name} ({function.share:.0%})" for function in phase.functions]
-        rows.append(("functions", ", ".join(functions)))
+        functions = [f"{cut_name(function.name)} ({function.share:.0%})" for function in phase.functions]
+        rows.append(("time in", ", ".join(functions)))
     for index, difference in enumerate(phase.differs):
         rows.append(("unlike the rest" if index == 0 else "", difference))
     return rows
 
 
 def _print_estimates(found: "api.Phases", given_estimate: float | None) -> None:
-    estimates = {f"on {machine}": ipc for machine, ipc in found.estimates.items()}
-    if given_estimate:
-        estimates["as given"] = given_estimate
-    if estimates:
+    rows = []
+    for machine, ipc in found.estimates.items():
+        measured = found.measured[machine]
+        rows.append((f"on {machine}", f"{ipc:.3f}", f"{measured:.3f}", f"{ipc / measured - 1:+.1%}"))
+    if rows:
         print_line()
-    for source, ipc in estimates.items():
-        print_line(f"Whole-run IPC from the representatives alone, {source}: {ipc:.3f} (CPI {1 / ipc:.3f})")
+        print_table(("whole-run IPC", "from the representatives", "measured", "error"), rows, numbers=[1, 2, 3])
+    if given_estimate:
+        print_line()
+        print_line(
+            f"Whole-run IPC from the representatives alone, as given: {given_estimate:.3f} "
+f"(CPI {1 / given_estimate:.3f})"
+        )

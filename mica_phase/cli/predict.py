@@ -3,6 +3,7 @@
 import click
 
 import mica_phase as api
+from mica_phase.base.caveats import merged
 from mica_phase.base.units import format_seconds, format_seconds_range, unit_of_seconds
 
 from .completion import machine_names
@@ -52,17 +53,7 @@ def command(profile: str, machines: tuple[str, ...], no_correction: bool, table:
             names_by_basis.setdefault(prediction.basis, []).append(prediction.name)
     for basis, names in names_by_basis.items():
         print_line(f"The seconds for {', '.join(names)} rest on {basis}.")
-    _warn_once(predictions)
-
-
-def _warn_once(predictions: "list[api.Prediction]") -> None:
-    """A warning that does not hold for all the machines names those for which it does."""
-    names_by_warning: dict[str, list[str]] = {}
-    for prediction in predictions:
-        for text in prediction.warnings:
-            names_by_warning.setdefault(text, []).append(prediction.name)
-    for text, names in names_by_warning.items():
-        warn([text if len(names) >= len(predictions) else f"{', '.join(names)}: {text}"])
+    warn(merged({prediction.name: prediction.warnings for prediction in predictions}))
 
 
 def _comparison(

@@ -7,6 +7,7 @@ import click
 from click.core import ParameterSource
 
 import mica_phase as api
+from mica_phase.base.caveats import Grave
 from mica_phase.base.units import format_count, plural
 from mica_phase.capture.engines import AUTO_ENGINE, ENGINES
 from mica_phase.schema.settings import ANALYSES, DEFINITIONS
@@ -95,7 +96,7 @@ def command(
             result = api.profile(program, output, progress=progress, **options)
     if not quiet:
         say(written(result))
-    warn(result.warnings)
+    warn(Grave(text) if text in result.untrusted else text for text in result.warnings)
     if result.untrusted:
         warn([f"{output} is marked as not to be trusted: the program did not run as it does natively"])
     if measure:

@@ -13,8 +13,6 @@ from .terminal import PATH, json_option, print_json, print_line, print_table, wa
 
 # The text lists this many machines, unless --top says otherwise.
 _DEFAULT_TOP = 20
-# The other columns hold numbers, which are aligned to the right.
-_TEXT_COLUMNS = ("machine", "instance", "CPU", "region")
 # By default, the text leaves out an instance unless it is so much faster than the smaller sizes of its machine.
 _LEAST_GAIN_OF_SIZE = 1.03
 
@@ -37,8 +35,7 @@ def command(profile: str, top: int | None, as_json: bool, **options: Any) -> Non
 
     The median machine has speed 1. `predict` with two machines says how sure it is that one beats the other.
     """
-    opened = api.open_profile(profile)
-    ranking = api.rank(opened, **options)
+    ranking = api.rank(profile, **options)
     if as_json:
         document = ranking.to_json()
         if top:
@@ -47,9 +44,7 @@ def command(profile: str, top: int | None, as_json: bool, **options: Any) -> Non
         return
 
     if ranking.instances:
-        rows = _instance_rows(
-            ranking.instances, options["copies"] or bool(opened.facts.server), every_size=top is not None
-        )
+        rows = _instance_rows(ranking.instances, ranking.by_throughput, every_size=top is not None)
     else:
         rows = [_cells(place, machine) for place, machine in enumerate(ranking.machines, start=1)]
     if top != 0:
@@ -69,8 +64,10 @@ def command(profile: str, top: int | None, as_json: bool, **options: Any) -> Non
 
 def _print_rows(rows: list[dict[str, str]]) -> None:
     """Prints a table without the columns that would be empty, such as those of prices."""
-    header = [title for title in rows[0] if any(row[title] for row in rows)]
-    numbers = [index for index, title in enumerate(header) if title not in _TEXT_COLUMNS]
+    from mica_phase.reporting.instance_table import TEXT_COLUMNS, filled_columns  # here, to keep `--help` quick
+
+    header = filled_columns(rows)
+    numbers = [index for index, title in enumerate(header) if title not in TEXT_COLUMNS]
     print_table(header, [[row[title] for title in header] for row in rows], numbers=numbers)
 
 

@@ -5,13 +5,12 @@ from typing import Any
 import click
 
 import mica_phase as api
-from mica_phase.base.units import plural
 from mica_phase.reporting import FIGURE_FORMATS
 
 from .compare import suite_option
 from .completion import machine_names
 from .ranking_options import ranking_options
-from .terminal import PATH, say
+from .terminal import PATH, say, warn
 
 
 @click.command("report")
@@ -33,7 +32,5 @@ from .terminal import PATH, say
 def command(profiles: tuple[str, ...], output: str, suite: tuple[str, ...], **options: Any) -> None:
     """Write one HTML page that recommends an instance, and shows phases and characteristics. It works offline."""
     warnings = api.report(profiles, output, suite=suite or None, **options)
-    if warnings:
-        say(f"wrote {output}; it lists {plural(len(warnings), 'warning')}")
-    else:
-        say(f"wrote {output}")
+    say(f"wrote {output}")
+    warn(warnings)

@@ -1,26 +1,30 @@
 """`mica-phase show`."""
 
 import math
+import os
 import shlex
+from typing import Any
 
 import click
 
 import mica_phase as api
+from mica_phase.base.caveats import about
 from mica_phase.base.units import format_bytes, format_count, plural
 
 from .measure import describe
-from .terminal import PATH, json_option, print_json, print_line, print_table, warn
+from .terminal import PATH, json_option, percent, print_json, print_line, print_table, warn
 from .timelines import phase_timeline, timeline
 
 # The characteristics that get a timeline, in this order: one each for parallelism, memory and branches.
 _SHOWN_OVER_TIME = ("ilp_128", "mix_load", "ppm_gas_12")
 # A profile with more intervals gets no timeline of phases, as finding them would keep `show` from being quick.
 _MOST_INTERVALS_CLUSTERED = 20_000
+_MOST_THREADS = 8
 
 
 @click.command("show")
 @click.argument("profile", type=PATH)
-@click.option("--all", "everything", is_flag=True, help="List every characteristic, with its meaning.")
+@click.option("--all", "everything", is_flag=True, help="List every thread, and every characteristic with its meaning.")
 @json_option
 def command(profile: str, everything: bool, as_json: bool) -> None:
     """Summarise a profile."""
@@ -31,10 +35,48 @@ def command(profile: str, everything: bool, as_json: bool) -> None:
         return
     print_table(None, [*_run_rows(opened), *_timeline_rows(opened), *_measurement_rows(opened)])
     print_line()
+    _print_misses(summary["misses"])
+    _print_threads(summary["thread_work"], everything)
     _print_characteristics(opened, everything)
-    warn(summary["warnings"])
-    for machine, measurement in opened.measurements.items():
-        warn(f"{machine}: {text}" for text in measurement.warnings)
+    measurements = opened.measurements.items()
+    warn([*summary["warnings"], *(about(name, text) for name, measured in measurements for text in measured.warnings)])
+
+
+def _print_misses(misses: dict[str, list[dict[str, Any]]]) -> None:
+    def cell(entry: dict[str, Any]) -> str:
+        return "not sampled" if entry["mpki"] is None else f"{entry['mpki']:.3f}"
+
+    def print_rates(sizes: list[str], rows: dict[str, list[dict[str, Any]]]) -> None:
+        cells = [[title, *map(cell, entries)] for title, entries in rows.items()]
+        print_table(("misses per 1,000 instructions", *sizes), cells, numbers=range(1, len(sizes) + 1))
+        print_line()
+
+    if misses["data"]:
+        sizes = [format_bytes(entry["bytes"]) for entry in misses["data"]]
+        print_rates(sizes, {"data cache, 8 ways": misses["data"], "code cache, 8 ways": misses["code"]})
+    if misses["tlb"]:
+        print_rates([f"{entry['entries']:,} pages" for entry in misses["tlb"]], {"data TLB": misses["tlb"]})
+
+
+def _print_threads(threads: list[dict[str, Any]], everything: bool) -> None:
+    if len(threads) <= 1:
+        return
+    total = sum(thread["instructions"] for thread in threads) or 1
+    busiest_first = sorted(threads, key=lambda thread: -thread["instructions"])
+    shown = busiest_first if everything else busiest_first[:_MOST_THREADS]
+    has_spinning = any(thread["spinning"] for thread in shown)
+    rows = []
+    for thread in shown:
+        instructions = thread["instructions"]
+        row = [thread["process"], thread["thread"], os.path.basename(thread["program"])]
+        row += [format_count(instructions), percent(instructions / total)]
+        rows.append([*row, percent(thread["spinning"] / max(instructions, 1))] if has_spinning else row)
+    header = ["process", "thread", "program", "instructions", "of the run", *(["spinning"] if has_spinning else [])]
+    print_table(header, rows, numbers=[0, 1, 3, 4, 5])
+    if rest := busiest_first[len(shown) :]:
+        share = sum(thread["instructions"] for thread in rest) / total
+        print_line(f"and {plural(len(rest), 'more thread')} with {percent(share)} of the run; --all lists all")
+    print_line()
 
 
 def _run_rows(profile: "api.Profile") -> list[tuple[str, str]]:
@@ -109,7 +151,7 @@ def _timeline_rows(profile: "api.Profile") -> list[tuple[str, str]]:
     for name in _SHOWN_OVER_TIME:
         if column := columns.get(name):
             values = column.compute(profile.counts)
-            rows.append((name, timeline(values, profile.intervals["instructions"], per_cycle=column.per_cycle)))
+            rows.append((column.title, timeline(values, profile.intervals["instructions"], per_cycle=column.per_cycle)))
     return rows
 
 

@@ -12,6 +12,7 @@ import click
 
 from mica_phase.base.caveats import MOST_SHOWN, gravest_first
 from mica_phase.base.progress import Progress, silent
+from mica_phase.base.units import format_share
 from mica_phase.system.host import reserve_standard_descriptors
 
 PATH = click.Path(readable=False)  # it only makes shells complete file names; the commands do the checking
@@ -52,7 +53,7 @@ def replace_closed_streams() -> None:
 
 def percent(fraction: float | None) -> str:
     """Returns a fraction as a percentage, or a dash if it is unknown."""
-    return "-" if fraction is None else f"{fraction:.1%}"
+    return "-" if fraction is None else format_share(fraction)
 
 
 def say(message: str) -> None:
@@ -61,14 +62,14 @@ def say(message: str) -> None:
         click.echo(f"mica-phase: {_printable(message)}", err=True)
 
 
-def warn(warnings: Iterable[str]) -> None:
-    """Prints the gravest warnings, or with --verbose all. A command calls it once, and has `verbose_option`."""
+def warn(warnings: Iterable[str], *, in_full: bool = False) -> None:
+    """Prints the gravest warnings, or with --verbose all. Those that no later command could show go `in_full`."""
     warnings = gravest_first(warnings)
-    shown = warnings if is_verbose() else warnings[:MOST_SHOWN]
+    shown = warnings if in_full or is_verbose() else warnings[:MOST_SHOWN]
     for warning in shown:
         say(f"warning: {warning}")
     if len(shown) < len(warnings):
-        say(f"--verbose shows {len(warnings) - len(shown)} more")
+        say(f"--verbose shows {len(warnings) - len(shown)} more, of less weight")
 
 
 def is_verbose() -> bool:

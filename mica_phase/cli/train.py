@@ -43,7 +43,7 @@ def print_trained(machine: "api.Machine", as_json: bool) -> None:
         return
     print_machines([machine])
     print_line(f"The model is {machine.path}")
-    warn(machine.warnings)
+    warn(machine.warnings, in_full=True)
 
 
 def _print_trained_on_scores(card: dict[str, Any], as_json: bool) -> None:

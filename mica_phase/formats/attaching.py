@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.frames import TableSource, table_path
 from mica_phase.base.text import read_text
 from mica_phase.base.types import Floats, StrPath
 from mica_phase.store.measurement import Measurement, check_machine_name, measurement_of, store_measurement
@@ -32,7 +33,7 @@ _FASTEST_CLOCK = 1e12  # Hz
 
 def attach(
     profile: StrPath | Profile,
-    source: StrPath,
+    source: TableSource,
     *,
     machine: str,
     format: str = "auto",
@@ -48,7 +49,7 @@ def attach(
     ----------
     profile : path or Profile
         The profile of the same run. Its file is updated.
-    source : path
+    source : path or DataFrame
         The output of `perf stat -I`, `perf script`, gem5 or ChampSim, or a table of IPC.
     machine : str
         A name for the machine or the simulated design.
@@ -81,7 +82,7 @@ def attach(
     if not profile.instructions:
         raise MicaPhaseError(f"{profile.path} has no finished interval; profile again")
 
-    path = Path(source)
+    path = table_path(source)
     ipc_source = IpcSource(
         path=path,
         text=_read_limited(path),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mica_phase.base.atomic import check_output, make_folder
 from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.frames import TableSource, table_path
 from mica_phase.base.types import StrPath
 from mica_phase.base.units import parse_count
 from mica_phase.schema.options import parse_settings
@@ -22,7 +23,7 @@ _LONGEST_FILE_STEM = 100  # characters of a program's name
 
 
 def import_profiles(
-    source: StrPath,
+    source: TableSource,
     output: StrPath,
     *,
     program: str | None = None,
@@ -38,7 +39,7 @@ def import_profiles(
 
     Parameters
     ----------
-    source : path
+    source : path or DataFrame
         A folder of MICA's output files, one of those files, MICA's table of many programs, or a CSV from `export`.
     output : path
         The profile to write. For several programs it is a folder, which gets a profile for each.
@@ -79,11 +80,11 @@ def import_profiles(
         ppm_order=ppm_order,
         program=program,
     )
-    source = Path(source)
+    source = table_path(source)
     programs = _read_programs(ImportSource(source), options)
     paths = _output_paths(programs, source, Path(output))
     for path in paths:
-        if path.exists() and path.samefile(source):
+        if path.exists() and source.exists() and path.samefile(source):
             raise MicaPhaseError(f"{path} is the source itself; choose another output name")
         check_output(path, force)
     for path, imported in zip(paths, programs, strict=True):

@@ -49,6 +49,8 @@ def compare(
         - `reach`: the distance from the suite's phases within which a phase is covered. None without a suite.
         - `characteristics`: the names of those that were compared.
         - `components`: the number of principal components that they were reduced to.
+        - `loadings`: for each component, its `variance_share`, and the `name`, `title` and `weight` of each of its
+          `characteristics`, the largest weight first.
         - `warnings`: what limits the result.
         - `subset`, `key`: if asked for, the choice, and how much better it is than a random one.
     """
@@ -66,6 +68,7 @@ def compare(
         "reach": neighbours.reach if compared.suite else None,
         "characteristics": [column.name for column in space.columns],
         "components": len(space.variance_shares),
+        "loadings": _loadings(space),
         "warnings": compared.warnings,
     }
     if subset is not None:
@@ -73,6 +76,17 @@ def compare(
     if key is not None:
         result["key"] = _choose_key(space, programs, key)
     return result
+
+
+def _loadings(space: Space) -> list[dict[str, Any]]:
+    components = []
+    for share, weights in zip(space.variance_shares.tolist(), space.loadings.T, strict=True):
+        characteristics = [
+            {"name": space.columns[index].name, "title": space.columns[index].title, "weight": float(weights[index])}
+            for index in np.argsort(-abs(weights), kind="stable").tolist()
+        ]
+        components.append({"variance_share": share, "characteristics": characteristics})
+    return components
 
 
 def _choose_subset(programs: Sequence[Program], distances: Floats, count: int) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
+from mica_phase.base.caveats import Grave, about, gravest_first
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.types import Integers, StrPath
 from mica_phase.base.units import plural
@@ -76,14 +77,14 @@ def comparison_set(
     most_columns = max(len(program.columns) for program in everyone)
     if len(columns) < most_columns:
         warnings.append(
-            f"only {plural(len(columns), 'characteristic')} of {most_columns} are compared, as the profiles or the "
-            "suite differ in their analyses or intervals"
+            f"the comparison uses only {plural(len(columns), 'characteristic')} of {most_columns}, as the profiles "
+            "or the suite differ in their analyses or intervals"
         )
 
     programs = [program.with_columns(columns) for program in programs]
     members = [member.with_columns(columns) for member in members]
     space = Space.fit(members if len(members) >= _LEAST_SUITE_FOR_SPACE else [*programs, *members])
-    return ComparisonSet(programs=programs, suite=members, space=space, warnings=warnings)
+    return ComparisonSet(programs=programs, suite=members, space=space, warnings=list(gravest_first(warnings)))
 
 
 def _open_suite(suite: Profiles, without: Sequence[Profile]) -> list[Profile]:
@@ -107,9 +108,9 @@ def _expand_folders(suite: Profiles) -> Iterator[StrPath | Profile]:
 
 
 def _profile_warnings(profiles: Sequence[Profile]) -> list[str]:
-    distrusted = [f"{profile.path}: {text}" for profile in profiles for text in distrust_warnings(profile)]
-    incomplete = [f"{profile.path} is incomplete" for profile in profiles if not profile.complete]
-    sampled = [f"{profile.path}: {text}" for profile in profiles for text in sampling_warnings(profile)]
+    distrusted = [about(str(profile.path), text) for profile in profiles for text in distrust_warnings(profile)]
+    incomplete = [Grave(f"{profile.path} is incomplete") for profile in profiles if not profile.complete]
+    sampled = [about(str(profile.path), text) for profile in profiles for text in sampling_warnings(profile)]
     return [*distrusted, *incomplete, *sampled]
 
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 # The range of a ratio is that of a prediction, times this, times the root of the share of the time that changed. It was
 # fitted to the pairs that `experiments/differences.py --tuning` measures.
-_RANGE_SCALE = 2.0
+_RANGE_SCALE = 3.0
 _WITHOUT_SYMBOLS = "code without symbols"
 
 

@@ -3,17 +3,20 @@
 import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mica_phase.base.atomic import check_output, replacing
-from mica_phase.base.caveats import gravest_first
+from mica_phase.base.caveats import Grave, Minor, gravest_first
 from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.frames import TableSource, is_frame, table_path
+from mica_phase.base.notebooks import ShownAsTable
 from mica_phase.base.types import Floats, Integers, Mask, StrPath
-from mica_phase.base.units import plural
+from mica_phase.base.units import cut_name, plural
+from mica_phase.schema.columns import group_means
 from mica_phase.store.caveats import distrust_warnings, sampling_warnings
 from mica_phase.store.measurement import finely_timed
 from mica_phase.store.profile import Profile, open_profile
@@ -74,8 +77,8 @@ class Phase:
     differs: tuple[str, ...]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Phases:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Phases(ShownAsTable):
     """The phases of a run, as `phases` returns them.
 
     Attributes
@@ -90,6 +93,8 @@ class Phases:
         The whole run's IPC from the representatives alone, for each machine that measured them all.
     warnings : tuple of str
         What limits the result.
+    measured : mapping of str to float
+        For those machines, the IPC of all intervals that they measured, which the estimates can be held against.
     """
 
     labels: Integers
@@ -97,13 +102,24 @@ class Phases:
     by: str
     estimates: Mapping[str, float]
     warnings: tuple[str, ...]
+    measured: Mapping[str, float] = field(default_factory=dict)
 
-    def estimate_ipc(self, ipc: Sequence[float] | StrPath) -> float:
+    def _summary(self) -> str:
+        return f"of {plural(len(self.labels), 'interval')}: {plural(len(self.phases), 'phase')}"
+
+    def _shown_frame(self) -> "pd.DataFrame":
+        frame = self.to_frame()[["weight", "intervals", "representative", "start"]]
+        return frame.assign(
+            functions=[", ".join(cut_name(function.name) for function in phase.functions) for phase in self.phases],
+            differs=["; ".join(phase.differs) for phase in self.phases],
+        )
+
+    def estimate_ipc(self, ipc: "Sequence[float] | TableSource") -> float:
         """Estimates the whole run's IPC from that of each phase's representative, by adding up cycles.
 
         Parameters
         ----------
-        ipc : sequence of float, or path
+        ipc : sequence of float, path or DataFrame
             The representatives' IPC in the order of `phases`, or a table with the columns `interval` or `phase`, and
             `ipc` or `cpi`.
 
@@ -112,12 +128,12 @@ class Phases:
         float
             The run's instructions per cycle.
         """
-        if isinstance(ipc, str | os.PathLike):
+        if isinstance(ipc, str | os.PathLike) or (is_frame(ipc) and np.ndim(ipc) == 2):
             representatives = [
                 Representative(phase.representative, phase.process, phase.thread, phase.interval)
                 for phase in self.phases
             ]
-            ipc = read_representative_ipc(Path(ipc), representatives)
+            ipc = read_representative_ipc(table_path(ipc), representatives)
         if len(ipc) != len(self.phases) or not all(0 < value < math.inf for value in ipc):
             raise MicaPhaseError(f"give a positive IPC for each of the {plural(len(self.phases), 'phase')}, in order")
         cpi = sum(phase.weight / float(value) for phase, value in zip(self.phases, ipc, strict=True))
@@ -222,11 +238,13 @@ def phases(
         )
         found.append(phase)
 
+    estimates = _ipc_estimates(profile, labelling.representatives, weights)
     return Phases(
         labels=labels,
         phases=tuple(found),
         by=labelling.by,
-        estimates=_ipc_estimates(profile, labelling.representatives, weights),
+        estimates=estimates,
+        measured={machine: _measured_ipc(profile, machine) for machine in estimates},
         warnings=gravest_first([*_warnings(profile, found, count), *functions.warnings]),
     )
 
@@ -249,21 +267,29 @@ def _ipc_estimates(profile: Profile, representatives: Integers, weights: Floats)
     return estimates
 
 
+def _measured_ipc(profile: Profile, machine: str) -> float:
+    interval_ipc = profile.measurements[machine].interval_ipc
+    one_group = np.zeros(len(profile), np.int64)
+    return float(group_means(interval_ipc, profile.intervals["instructions"], one_group, per_cycle=True)[0])
+
+
 def _warnings(profile: Profile, found: Sequence[Phase], wanted_count: int | None) -> list[str]:
     warnings = distrust_warnings(profile)
     if not profile.complete:
-        warnings.append("the profile is incomplete, so these are the phases of only part of the run")
+        warnings.append(Grave("the profile is incomplete, so these are the phases of only part of the run"))
     if len(profile) == 1:
         warnings.append("the profile has a single interval; profile with a shorter --interval to see phases")
     if wanted_count is not None and len(found) < wanted_count:
         warnings.append(f"only {plural(len(found), 'phase')} can be told apart")
     if profile.threads > 1:
         warnings.append(
-            "the intervals of all threads are clustered together, and each start counts its own thread alone"
+            Minor("the intervals of all threads are clustered together, and each start counts its own thread alone")
         )
     interval_length = profile.settings.interval or 0
     if any(phase.start != phase.representative * interval_length for phase in found):
         warnings.append(
-            "a representative does not start at its number times the interval; give a simulator its start instead"
+            Minor(
+                "a representative does not start at its number times the interval; give a simulator its start instead"
+            )
         )
     return warnings + sampling_warnings(profile)

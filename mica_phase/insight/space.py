@@ -53,6 +53,13 @@ class Space:
         axes = unrotated.axes @ components.axes / unit
         return replace(unrotated, axes=axes, variance_shares=components.variance_shares)
 
+    @property
+    def loadings(self) -> Floats:
+        """Each characteristic's weight in each component. The squares of a component's add up to 1."""
+        unscaled = self.axes / analysis_weights(self.columns)[:, np.newaxis]
+        loadings: Floats = unscaled / np.linalg.norm(unscaled, axis=0)
+        return loadings
+
     def standardised(self, values: Floats) -> Floats:
         """Returns rows of characteristics as softly limited standard scores. An unknown value counts as the mean."""
         deviations = self.scaling.transform(coordinates(np.atleast_2d(values), self.columns))

@@ -3,11 +3,16 @@
 import math
 from typing import Any
 
+import numpy as np
+
+from mica_phase.base.caveats import Grave, Minor, gravest_first
 from mica_phase.base.damage import to_stored
 from mica_phase.base.types import StrPath
 from mica_phase.models.common.elapsed import parallelism_of
 from mica_phase.store.caveats import sampling_warnings
-from mica_phase.store.profile import Profile, left_out_columns, open_profile
+from mica_phase.store.profile import Profile, left_out_columns, open_profile, streams_of
+
+from .miss_rates import miss_rates
 
 
 def show(profile: StrPath | Profile) -> dict[str, Any]:
@@ -36,14 +41,19 @@ def show(profile: StrPath | Profile) -> dict[str, Any]:
         - `estimated_intervals`: how many intervals a sampled run estimated from the others.
         - `rough_characteristics`: the names of those that sampling leaves out; None stands for their values.
         - `measurements`: the whole-run figures of each, by machine, with `seconds_per_unit`.
-        - `warnings`: what limits the profile.
+        - `misses`: lists for `data`, `code` and `tlb`. Each entry has a size in `bytes` or `entries`, and the misses
+          per thousand instructions there, `mpki`.
+        - `thread_work`: for each thread, its `process`, `thread`, `program` and `instructions`, and those of them that
+          were `spinning`.
+        - `warnings`: what limits the profile, the gravest first.
     """
     profile = open_profile(profile)
     facts = profile.facts
-    warnings = [*profile.warnings, *sampling_warnings(profile)]
+    warnings = [Grave(text) if text in profile.untrusted else text for text in profile.warnings]
+    warnings += sampling_warnings(profile)
     if facts.unrepeatable_input and not profile.measurements:
         warnings.append(
-            f"there is no measurement: the run read from {facts.unrepeatable_input}, so it cannot be repeated"
+            Minor(f"there is no measurement: the run read from {facts.unrepeatable_input}, so it cannot be repeated")
         )
     return {
         "command": facts.command,
@@ -67,5 +77,24 @@ def show(profile: StrPath | Profile) -> dict[str, Any]:
         "estimated_intervals": int(profile.estimated.sum()),
         "rough_characteristics": [column.name for column in left_out_columns(profile)],
         "measurements": {name: measurement.summary() for name, measurement in profile.measurements.items()},
-        "warnings": warnings,
+        "misses": miss_rates(profile),
+        "thread_work": _thread_work(profile),
+        "warnings": list(gravest_first(warnings)),
     }
+
+
+def _thread_work(profile: Profile) -> list[dict[str, Any]]:
+    streams = streams_of(profile)
+    intervals = profile.intervals
+    count = len(streams.process)
+    instructions = np.bincount(intervals["stream"], intervals["instructions"], count)
+    spinning = np.bincount(intervals["stream"], intervals.get("spinning", np.zeros(len(profile))), count)
+    threads: dict[tuple[int, int], dict[str, Any]] = {}
+    for stream, (process, thread) in enumerate(zip(streams.process.tolist(), streams.thread.tolist(), strict=True)):
+        work = threads.setdefault(
+            (process, thread), {"process": process, "thread": thread, "instructions": 0, "spinning": 0}
+        )
+        work["program"] = str(streams.program[stream])  # after an exec, the last
+        work["instructions"] += int(instructions[stream])
+        work["spinning"] += int(spinning[stream])
+    return [threads[key] for key in sorted(threads)]

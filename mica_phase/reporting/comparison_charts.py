@@ -1,5 +1,7 @@
 """The figures that put runs beside each other, a suite, and machines."""
 
+from textwrap import fill
+
 import numpy as np
 from scipy.cluster import hierarchy
 
@@ -15,6 +17,7 @@ from .run_charts import explain
 
 # As many as the shipped suite has key characteristics.
 KIVIAT_SPOKES = 8
+_SPOKE_NAME_WIDTH = 17  # characters in a line
 # A dendrogram shows this many members of the suite beside the user's programs.
 _MOST_SUITE_LEAVES = 20
 # A ranking shows this many CPUs.
@@ -25,7 +28,7 @@ _FIRST_LEAF = 5
 _LEAF_SPACING = 10
 
 # Heights, in pixels.
-_KIVIAT_HEIGHT = 220
+_KIVIAT_HEIGHT = 270
 _MAP_HEIGHT = 480  # also the least of the dendrogram, which stands beside the map
 _LEAF_HEIGHT = 16
 _RANKING_ROW_HEIGHT = 20
@@ -53,7 +56,7 @@ def kiviat(space: Space, values: Floats, *, name: str, title: str, line_colour: 
         name=name,
         title=title,
         series=[Series(style="kiviat", colour=line_colour, x=range(len(key)), y=deviations, notes=notes)],
-        x=Axis(names=[column.name for column in columns]),
+        x=Axis(names=[fill(column.title, _SPOKE_NAME_WIDTH) for column in columns]),
         y=Axis(limits=(-LARGEST_DEVIATION, LARGEST_DEVIATION)),
         height=_KIVIAT_HEIGHT,
         narrow=True,
@@ -74,19 +77,26 @@ def pca_map(compared: ComparisonSet) -> Figure:
         name="map",
         title="Map of programs",
         series=series,
-        x=Axis(f"component 1 ({space.variance_shares[0]:.0%} of the variance)"),
-        y=Axis(f"component 2 ({space.variance_shares[1]:.0%} of the variance)"),
+        x=_component_axis(space, 0),
+        y=_component_axis(space, 1),
         caption="Dotted lines lead to a program's phases. Points that are near here may differ in further components.",
         height=_MAP_HEIGHT,
         narrow=True,
     )
 
 
+def _component_axis(space: Space, component: int) -> Axis:
+    """Names a component by the characteristic with its largest loading, which is positive."""
+    leading = space.columns[int(space.loadings[:, component].argmax())]
+    share = space.variance_shares[component]
+    return Axis(f"component {component + 1} ({share:.0%} of the variance)\nled by {leading.title}")
+
+
 def _program_on_map(space: Space, program: Program, program_colour: str) -> list[Series]:
     """Returns a point for the whole run, and if it has several phases, a line from there to each."""
     run_x, run_y = space.project_runs([program])[0, :2]
-    names = [program.name]
-    point = Series(style="points", colour=program_colour, x=[run_x], y=[run_y], notes=names, labels=names)
+    # The legend names it. Labels beside the points would run into each other, as like programs lie close.
+    point = Series(style="points", name=program.name, colour=program_colour, x=[run_x], y=[run_y], notes=[program.name])
     if len(program.phases) == 1:
         return [point]
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from mica_phase.base.caveats import gravest_first, merged
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.insight.comparison_set import ComparisonSet, comparison_set, distinct_names
 from mica_phase.insight.neighbours import Neighbours
@@ -52,10 +53,8 @@ class Contents:
         return figures
 
     def notes(self) -> list[str]:
-        notes = list(self.comparison.notes)
-        for section in self.sections:
-            notes += [f"{section.run.name}: {note}" for note in section.notes]
-        return notes
+        of_runs = merged({section.run.name: section.notes for section in self.sections})
+        return list(gravest_first([*of_runs, *self.comparison.notes]))
 
 
 def collect(

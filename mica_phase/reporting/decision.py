@@ -35,7 +35,7 @@ def decide(profile: Profile, ranking: Ranking, named: Sequence[Prediction], opti
     recommendation = ranking.recommendation
     assert recommendation
     best = recommendation.instance
-    by_throughput = bool(options.get("copies") or profile.facts.server)
+    by_throughput = ranking.by_throughput
     candidates = {"Recommended": best, "Alternative": recommendation.alternative}
     if best.price:
         candidates["Cheapest"] = ranking.instances[0]

@@ -65,16 +65,15 @@ class Series:
     """Points that are drawn alike. NaN leaves a gap.
 
     "bands" are the stretches from each `x` to its `y`, over the whole height. A "kiviat" is a polygon with a corner on
-    each spoke `x`, at the radius `y`.
+    each spoke `x`, at the radius `y`. "segments" are a line with a tick at each point.
     """
 
-    style: Literal["line", "dashes", "points", "bands", "kiviat"]
+    style: Literal["line", "dashes", "segments", "points", "bands", "kiviat"]
     colour: str
     x: Numbers
     y: Numbers
     name: str = ""  # without one, it is not in the legend
     notes: Sequence[str] = ()  # one for each point, shown on hover
-    labels: Sequence[str] = ()  # one for each point, always shown
     x_ranges: Ranges | None = None
 
 
@@ -83,7 +82,9 @@ class Axis:
     title: str = ""
     log: bool = False
     limits: tuple[float, float] | None = None
-    names: Sequence[str] = ()  # of the positions 0, 1, 2 and so on
+    names: Sequence[str] = ()  # of the positions 0, 1, 2 and so on; they may have several lines
+    ticks: Numbers = ()  # where it has labels, if the usual places will not do
+    tick_labels: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

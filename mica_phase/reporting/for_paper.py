@@ -28,6 +28,9 @@ _PIXELS_PER_INCH = 120
 _PAGE_INCHES = 7
 # In points. Names along an axis are many and long, so they are smaller than other text.
 _NAME_FONT_SIZE = 6
+# They tell how many entries of a legend fit side by side.
+_CHARACTERS_PER_INCH = 15
+_LEGEND_HANDLE_CHARACTERS = 7
 # An axis that goes beyond this has ticks such as 20k and 5M.
 _LARGEST_PLAIN_TICK = 1e4
 # A logarithmic axis whose ends are within this factor also has ticks between the powers of ten.
@@ -60,8 +63,12 @@ def _draw_figure(figure: Figure) -> Canvas:
     else:
         _label_axis(axes, "x", figure.x)
         _label_axis(axes, "y", figure.y)
+        if figure.y.title == figure.title:  # it may be too long to stand beside a low figure
+            axes.set(ylabel="")
+            axes.set_title(figure.title, fontsize=_STYLE["font.size"])
     if legend_names:
-        legend_columns = 2 if figure.narrow else 5
+        longest = max(map(len, legend_names)) + _LEGEND_HANDLE_CHARACTERS
+        legend_columns = max(int(width * _CHARACTERS_PER_INCH / longest), 1)
         canvas.legend(legend_handles, legend_names, loc="outside upper center", ncols=legend_columns, frameon=False)
     return canvas
 
@@ -87,9 +94,9 @@ def _draw_series(axes: Any, series: Series) -> Any:
         case "line" | "dashes":
             line_style = ":" if series.style == "dashes" else "-"
             return axes.plot(x, y, line_style, color=series.colour, linewidth=1)[0]
+        case "segments":
+            return axes.plot(x, y, "-|", color=series.colour, linewidth=1, markersize=5)[0]
         case "points":
-            for index, label in enumerate(series.labels):
-                axes.annotate(label, (x[index], y[index]), xytext=(0, 4), textcoords="offset points", ha="center")
             errors = abs(np.array(series.x_ranges) - x) if series.x_ranges else None
             return axes.errorbar(x, y, xerr=errors, fmt="o", color=series.colour, markersize=3.5, elinewidth=0.7)
 
@@ -100,6 +107,11 @@ def _label_kiviat(axes: Any, figure: Figure) -> None:
     spoke_count = len(figure.x.names)
     angles = 2 * np.pi * np.arange(spoke_count) / spoke_count
     axes.set_xticks(angles, figure.x.names, fontsize=_NAME_FONT_SIZE)
+    axes.tick_params(axis="x", pad=-2)
+    # Each name starts at its spoke's end and leads away from the diagram.
+    for angle, label in zip(angles, axes.get_xticklabels(), strict=True):
+        label.set_horizontalalignment(("center", "left", "right")[int(np.sign(round(np.sin(angle), 1)))])
+        label.set_verticalalignment(("center", "bottom", "top")[int(np.sign(round(np.cos(angle), 1)))])
     axes.set_yticks(KIVIAT_RINGS, [""] * len(KIVIAT_RINGS))
 
 
@@ -111,6 +123,8 @@ def _label_axis(axes: Any, letter: str, axis: Axis) -> None:
     drawn_axis = getattr(axes, f"{letter}axis")
     if axis.names or not axis.title:  # with neither, it gets no ticks
         drawn_axis.set_ticks(range(len(axis.names)), axis.names, fontsize=_NAME_FONT_SIZE)
+    elif axis.tick_labels:
+        drawn_axis.set_ticks(axis.ticks, axis.tick_labels)
     elif max(drawn_axis.get_view_interval()) > _LARGEST_PLAIN_TICK:
         drawn_axis.set_major_formatter(EngFormatter(sep=""))
     elif axis.log:
@@ -119,5 +133,5 @@ def _label_axis(axes: Any, letter: str, axis: Axis) -> None:
     if axis.log:
         low, high = drawn_axis.get_view_interval()
         drawn_axis.set_minor_formatter(NullFormatter())
-        if high < _FEW_DECADES * low:
+        if high < _FEW_DECADES * low and not axis.tick_labels:
             drawn_axis.set_major_locator(LogLocator(subs=(1, 2, 5)))

@@ -44,6 +44,9 @@ def _trace(series: Series, figure: Figure) -> dict[str, Any]:
             return trace | _kiviat(series, figure.x)
         case "line" | "dashes":
             return trace | _line(series)
+        case "segments":
+            marker = {"symbol": "line-ns", "size": 8, "line": {"color": series.colour, "width": 1.2}}
+            return trace | _line(series) | {"mode": "lines+markers", "marker": marker}
         case "points":
             return trace | _points(series)
 
@@ -109,11 +112,6 @@ def _points(series: Series) -> dict[str, Any]:
             "thickness": 1,
             "width": 0,
         }
-    if series.labels:
-        trace["mode"] = "markers+text"
-        trace["text"] = [_escaped(label) for label in series.labels]
-        trace["textposition"] = "top center"
-        trace["cliponaxis"] = False
     return trace
 
 
@@ -139,7 +137,7 @@ def _polar_layout(figure: Figure) -> dict[str, Any]:
     }
     spokes = {"type": "category", "rotation": 90, "direction": "clockwise", "tickfont": {"size": 9}}
     return {
-        "margin": {"l": 105, "r": 105, "t": 24, "b": 24},  # with room at the sides for the spokes' names
+        "margin": {"l": 90, "r": 90, "t": 36, "b": 36},  # with room at the sides for the spokes' names
         "polar": {"radialaxis": rings, "angularaxis": spokes},
     }
 
@@ -168,7 +166,9 @@ def _axis(axis: Axis) -> dict[str, Any]:
         "gridcolor": "#00000014",
         "exponentformat": "SI",
     }
-    if axis.log:
+    if axis.tick_labels:
+        layout |= {"tickvals": json_numbers(axis.ticks), "ticktext": list(axis.tick_labels)}
+    elif axis.log:
         layout["dtick"] = 1  # a tick for each power of ten
     if axis.limits:
         layout["range"] = axis.limits

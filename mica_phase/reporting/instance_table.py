@@ -9,7 +9,7 @@ from mica_phase.base.units import format_figure, format_seconds, format_seconds_
 from mica_phase.models.scored.instance_ranking import RankedInstance
 
 # The other columns hold numbers, which are aligned to the right.
-TEXT_COLUMNS = ("instance", "CPU", "region")
+TEXT_COLUMNS = ("machine", "instance", "CPU", "region")
 
 
 @dataclass(frozen=True, kw_only=True)

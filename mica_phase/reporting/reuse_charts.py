@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from mica_phase.base.types import Floats
+from mica_phase.base.units import format_bytes
 from mica_phase.insight.phases import Phases
 from mica_phase.insight.vectors import group_values, whole_run_values
 from mica_phase.schema.records import Column
@@ -16,6 +17,7 @@ from .figure import INK, Axis, Figure, Series, colour
 _MOST_PHASE_CURVES = 6
 # A smaller share of misses is a rounding error. It counts as none, which a logarithmic axis cannot show.
 _LEAST_MISS_SHARE = 1e-9
+_TICKS = [4**power for power in range(5, 20)]  # in bytes, from 1 KiB
 
 
 def reuse_of_run(name: str, profile: Profile, found: Phases) -> Figure | None:
@@ -67,11 +69,13 @@ def _miss_percentages(hit_shares: Floats) -> Floats:
 
 
 def _figure(series: list[Series]) -> Figure:
+    sizes = {size for curve in series for size in curve.x}
+    ticks = [size for size in _TICKS if min(sizes) <= size <= max(sizes)]
     return Figure(
         name="reuse",
-        title="Reuse distance",
+        title="Miss ratio by cache size",
         series=series,
-        x=Axis("reuse distance, in bytes", log=True),
-        y=Axis("% of loads beyond it", log=True),
+        x=Axis("cache size", log=True, ticks=ticks, tick_labels=[format_bytes(size) for size in ticks]),
+        y=Axis("loads that miss (%)", log=True),
         caption="The loads that would miss a fully associative LRU cache of each size, first uses included.",
     )

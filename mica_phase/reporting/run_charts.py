@@ -11,6 +11,7 @@ from mica_phase.insight.phases import Phases
 from mica_phase.insight.vectors import group_values
 from mica_phase.schema.columns import group_means
 from mica_phase.schema.records import Column
+from mica_phase.store.measurement import Measurement
 from mica_phase.store.profile import Profile
 
 from .figure import INK, Axis, Figure, Series, colour
@@ -21,9 +22,15 @@ _IPC_COLOURS = (INK, "#cc3311", "#0044aa", "#117733", "#aa4499")
 _HEADROOM = 1.08
 # The fractional parts of its multiples spread evenly from 0 to 1, and never fall into step with a periodic run.
 _GOLDEN_RATIO_FRACTION = 0.618034
+# A segment that is at least this many steps long is drawn as one.
+_LEAST_STROKE_STEPS = 2
 # In pixels.
 _HEIGHT_WITH_IPC = 340
 _STRIP_HEIGHT = 170
+_SEGMENTS_CAPTION = (
+    "A stroke with two ends is a segment: intervals that could only be timed together. That machine's prediction is "
+    "averaged over the same segments."
+)
 
 
 def explain(column: Column) -> str:
@@ -59,6 +66,7 @@ class Timeline:
             series=[*self._bands(found), *lines],
             x=self._axis,
             y=Axis("IPC", limits=(0, _HEADROOM * highest_ipc)) if highest_ipc else Axis(),
+            caption=_SEGMENTS_CAPTION if any(line.style == "segments" for line in lines) else "",
             height=_HEIGHT_WITH_IPC if highest_ipc else _STRIP_HEIGHT,
         )
 
@@ -67,11 +75,11 @@ class Timeline:
         top = _HEADROOM * float(np.nan_to_num(values).max())
         return Figure(
             name=column.name,
-            title=column.name,
+            title=column.title or column.name,
             series=[self._stairs(values, style="line", line_colour=colour(0))],
             x=self._axis,
-            y=Axis(column.name, limits=(0, top or 1)),
-            caption=explain(column),
+            y=Axis(column.title or column.name, limits=(0, top or 1)),
+            caption=f"{column.name} ({explain(column)})",
             height=_STRIP_HEIGHT,
             narrow=True,
         )
@@ -98,20 +106,52 @@ class Timeline:
         return sampled
 
     def _ipc_lines(self, predicted: Mapping[str, Floats]) -> list[Series]:
+        """A prediction is averaged over the same segments as that machine's measurement, so that the two compare."""
         measured = {
-            machine: measurement.interval_ipc
+            machine: measurement
             for machine, measurement in self._profile.measurements.items()
             if (measurement.segment >= 0).any()
         }
         colours = dict(zip({**measured, **predicted}, cycle(_IPC_COLOURS), strict=False))
         lines = []
-        for machine, ipc in measured.items():
-            name = f"measured on {machine}"
-            lines.append(self._stairs(self._step_ipc(ipc), style="line", line_colour=colours[machine], name=name))
+        for machine, measurement in measured.items():
+            lines += self._measured_lines(measurement, colours[machine])
         for machine, ipc in predicted.items():
+            if machine in measured:
+                ipc = self._by_segment(ipc, measured[machine].segment)
             name = f"predicted for {machine}"
             lines.append(self._stairs(self._step_ipc(ipc), style="dashes", line_colour=colours[machine], name=name))
         return lines
+
+    def _measured_lines(self, measurement: Measurement, line_colour: str) -> list[Series]:
+        """Returns stairs for what was timed finely, and a stroke with two ends for each longer segment."""
+        segment = measurement.segment
+        firsts = np.flatnonzero(np.diff(segment, prepend=-2))  # of the stretches with one segment
+        lengths = np.diff(firsts, append=len(segment))
+        intervals_per_step = len(segment) / (len(self.edges) - 1)
+        # A shorter segment is averaged into its step anyway.
+        is_long = (segment[firsts] >= 0) & (lengths >= _LEAST_STROKE_STEPS * intervals_per_step)
+        lines = []
+        fine_ipc = self._step_ipc(np.where(np.repeat(is_long, lengths), np.nan, measurement.interval_ipc))
+        if np.isfinite(fine_ipc).any():
+            name = f"measured on {measurement.machine}"
+            lines.append(self._stairs(fine_ipc, style="line", line_colour=line_colour, name=name))
+        if is_long.any():
+            bounds = np.append(0, np.cumsum(self._instructions))
+            firsts, ends = firsts[is_long], (firsts + lengths)[is_long]
+            ipc = measurement.interval_ipc[firsts]
+            gaps = np.full(len(firsts), np.nan)
+            x = np.column_stack([bounds[firsts], bounds[ends], gaps]).ravel()
+            y = np.column_stack([ipc, ipc, gaps]).ravel()
+            name = f"measured on {measurement.machine}, mean of a segment"
+            lines.append(Series(style="segments", name=name, colour=line_colour, x=x, y=y))
+        return lines
+
+    def _by_segment(self, interval_ipc: Floats, segment: Integers) -> Floats:
+        """Gives each interval of a segment the segment's mean."""
+        groups = segment + 1  # those without a segment have -1
+        means = group_means(interval_ipc, self._instructions, groups, per_cycle=True)
+        return np.where(segment >= 0, means[groups], interval_ipc)
 
     def _step_ipc(self, interval_ipc: Floats) -> Floats:
         return group_means(interval_ipc, self._instructions, self._step_of_interval, per_cycle=True)

@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from mica_phase.base.caveats import Minor, about, gravest_first, merged
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.types import Floats
+from mica_phase.insight.functions import Functions, functions
 from mica_phase.insight.phases import Phases
 from mica_phase.insight.program import Program
 from mica_phase.insight.space import Space
@@ -67,7 +69,8 @@ class RunSection:
     # The page draws any other characteristic over time from these two.
     step_edges: Floats
     step_values: dict[str, Floats]
-    notes: list[str]
+    functions: Functions | None
+    notes: Sequence[str]  # the gravest first
 
     def figures(self) -> list[Figure]:
         figures = [self.timeline, *self.over_time, *self.kiviats, self.reuse, self.ranking]
@@ -82,12 +85,17 @@ def run_section(
     notes = _profile_notes(run)
     predictions = _predictions(profile, machines, notes)
     ranking = _ranking(profile, ranking_options, notes)
+    timed_functions = _functions(profile, predictions, notes)
+    of_results = {prediction.name: prediction.warnings for prediction in predictions}
+    if ranking:
+        of_results["ranking"] = ranking.warnings
+    notes += merged(of_results)
     decision = None
     if ranking and ranking.instances:
         decision = decide(profile, ranking, predictions if machines else [], ranking_options)
     reuse = reuse_of_run(run.name, profile, run.phases)
     if reuse is None:
-        notes.append("there is no reuse curve: the profile has no loads, or lacks the analysis memstackdist")
+        notes.append(Minor("there is no reuse curve: the profile has no loads, or lacks the analysis memstackdist"))
 
     timeline = Timeline(profile, most_steps)
     predicted_ipc = {prediction.name: prediction.interval_ipc for prediction in predictions if prediction.ipc}
@@ -112,32 +120,40 @@ def run_section(
         ranking=run.prefixed(machine_ranking(ranking)) if ranking else None,
         step_edges=timeline.edges,
         step_values=step_values,
-        notes=notes,
+        functions=timed_functions,
+        notes=gravest_first(notes),
     )
 
 
 def _profile_notes(run: Run) -> list[str]:
-    warnings = [*show(run.profile)["warnings"], *run.phases.warnings]
-    notes = list(dict.fromkeys(warnings))  # some are in both
+    notes = [*show(run.profile)["warnings"], *run.phases.warnings]
     for machine, measurement in run.profile.measurements.items():
-        notes += [f"measured on {machine}: {text}" for text in measurement.warnings]
-    if not run.profile.measurements:
-        notes.append("there is no measured IPC; `mica-phase measure` or `attach` adds it")
+        notes += [about(f"measured on {machine}", text) for text in measurement.warnings]
     return notes
 
 
 def _predictions(profile: Profile, machines: Sequence[str], notes: list[str]) -> list[Prediction]:
-    """Returns the predictions, and adds their warnings to `notes`. Only a machine that the user named must work."""
+    """Only a machine that the user named must work. Why another does not is added to `notes`."""
     try:
-        predictions = [predict(profile, machine) for machine in machines or _default_machines(profile)]
+        return [predict(profile, machine) for machine in machines or _default_machines(profile)]
     except MicaPhaseError as error:
         if machines:
             raise
         notes.append(f"there is no prediction: {error}")
         return []
-    for prediction in predictions:
-        notes += [f"{prediction.name}: {text}" for text in prediction.warnings]
-    return predictions
+
+
+def _functions(profile: Profile, predictions: Sequence[Prediction], notes: list[str]) -> Functions | None:
+    """Returns them for the first of the machines with a model of its own, or else for the default one."""
+    if not profile.has_blocks or not predictions:
+        return None
+    machine = next((prediction.name for prediction in predictions if prediction.name in MACHINE_MODELS.paths()), None)
+    try:
+        timed = functions(profile, machine)
+    except MicaPhaseError as error:
+        notes.append(Minor(f"there are no functions: {error}"))
+        return None
+    return timed if timed.causes else None
 
 
 def _default_machines(profile: Profile) -> list[str]:
@@ -151,10 +167,7 @@ def _default_machines(profile: Profile) -> list[str]:
 
 
 def _ranking(profile: Profile, options: Mapping[str, Any], notes: list[str]) -> Ranking | None:
-    """Returns the ranking, and adds to `notes` those of its warnings that are not there yet.
-
-    It must work only if the user gave any `options` for it.
-    """
+    """It must work only if the user gave any `options` for it. Otherwise the reason is added to `notes`."""
     has_instances = bool(options or profile.facts.server or parallelism_of(profile))
     try:
         ranking = rank(profile, instances=has_instances, **options)
@@ -165,9 +178,6 @@ def _ranking(profile: Profile, options: Mapping[str, Any], notes: list[str]) -> 
         return None
     if not has_instances:
         notes.append(f"there is no recommendation: {why_unknown(profile)}")
-    for warning in ranking.warnings:
-        if not any(warning in note for note in notes):
-            notes.append(f"ranking: {warning}")
     return ranking
 
 

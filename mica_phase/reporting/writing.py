@@ -9,11 +9,13 @@ import jinja2
 
 from mica_phase.base import units
 from mica_phase.base.atomic import check_output, make_folder, replacing
+from mica_phase.base.caveats import MOST_SHOWN
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.types import StrPath
 from mica_phase.base.version import __version__
 from mica_phase.models.scored.filters import listed
 from mica_phase.models.scored.prices import Prices
+from mica_phase.schema.code_causes import causes_text
 from mica_phase.store.profile import Profiles, check_not_a_profile, open_profiles
 
 from . import FIGURE_FORMATS
@@ -71,7 +73,7 @@ def report(
     Returns
     -------
     list of str
-        The warnings that the page lists.
+        The warnings that the page lists, each once and the gravest first.
     """
     if figure_format not in FIGURE_FORMATS:
         raise MicaPhaseError(f"figures cannot be saved as {figure_format!r}; choose {' or '.join(FIGURE_FORMATS)}")
@@ -119,19 +121,24 @@ def _page(contents: Contents) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {
+        "causes": causes_text,
         "colour": colour,
         "count": units.format_count,
         "explain": explain,
-        "percent": "{:.1%}".format,
+        "percent": units.format_share,
+        "name": units.cut_name,
         "plural": units.plural,
         "seconds": units.format_seconds,
     }
+    environment.globals["most_warnings"] = MOST_SHOWN
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("report.html").render(
         sections=contents.sections,
         comparison=contents.comparison,
         data=_script_data(contents),
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
+        time_range=units.format_seconds_range,
+        time_unit=units.unit_of_seconds,
         text_columns=TEXT_COLUMNS,
         version=__version__,
     )

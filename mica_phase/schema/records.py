@@ -59,6 +59,8 @@ class Column:
         The count that it is divided by. Without one, the column holds whole numbers.
     unit, meaning : str
         Words for users. No code may depend on them.
+    title : str
+        A few plain words for an axis. Every column that programs are compared by has them.
     minus : tuple of str
         Counts that are subtracted from the numerator.
     is_share : bool
@@ -94,6 +96,7 @@ class Column:
     unit: str
     meaning: str
     _: KW_ONLY
+    title: str = ""
     minus: tuple[str, ...] = ()
     is_share: bool = False
     is_group: bool = False

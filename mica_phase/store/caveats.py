@@ -1,12 +1,15 @@
 """Warnings that go with any result that is made from a profile."""
 
+from mica_phase.base.caveats import Grave, Minor
+from mica_phase.base.units import plural
+
 from .profile import Profile
 
 
 def distrust_warnings(profile: Profile) -> list[str]:
     """Returns a warning for each way in which the program may have run wrongly. These come before other warnings."""
     return [
-        f"do not trust this result, as the program may not have run as it does natively: {cause}"
+        Grave(f"do not trust this result, as the program may not have run as it does natively: {cause}")
         for cause in profile.untrusted
     ]
 
@@ -17,6 +20,8 @@ def sampling_warnings(profile: Profile) -> list[str]:
     if not estimated:
         return []
     return [
-        f"{estimated:,} of {len(profile):,} intervals are estimated from the others, but for their instruction mix; "
-        "data footprints and long reuse distances are left out"
+        Minor(
+            f"with --sample, {estimated:,} of {plural(len(profile), 'interval')} {'was' if estimated == 1 else 'were'} "
+            "estimated from the others; data footprints and long reuse distances are left out"
+        )
     ]

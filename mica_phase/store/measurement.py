@@ -8,7 +8,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import h5py
 import msgspec
@@ -16,12 +16,17 @@ import numpy as np
 
 from mica_phase.base.damage import DamageError, convert
 from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.notebooks import ShownAsTable
 from mica_phase.base.types import Floats, Integers, Mask
+from mica_phase.base.units import format_seconds
 
 from .safe_hdf5.files import updating
 from .safe_hdf5.members import open_group, read_json, write_json
 from .safe_hdf5.tables import read_table, write_table
 from .safe_hdf5.values import INTEGER_LIMIT, checked_floats, checked_integers
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Crowding is 1 on an undisturbed core, and nearly 2 while its other hardware thread is busy. From this value on a core
 # counts as shared: it is above what a core with only three adders shows when it is alone.
@@ -34,8 +39,8 @@ _MACHINE_NAME = re.compile(r"\w[\w .+@()-]{0,99}")
 _ARRAYS = ("interval_ipc", "interval_seconds", "interval_spread", "segment")  # the fields that are stored as a table
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Measurement:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Measurement(ShownAsTable):
     """How fast one machine ran a profiled program.
 
     Get one from `measure`, `attach` or `Profile.measurements`. Its arrays have one value for each interval of the
@@ -103,6 +108,20 @@ class Measurement:
     interval_spread: Floats
     segment: Integers
     seconds_per_unit: float | None = None
+
+    def _summary(self) -> str:
+        figures = [f"by {self.source}"]
+        if self.seconds:
+            figures.append(f"{format_seconds(self.seconds)} of CPU time")
+        if self.ipc:
+            figures.append(f"IPC {self.ipc:.2f}")
+        return f"on {self.machine}: {', '.join(figures)}"
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Returns a table with a row for each interval, and the columns `ipc`, `seconds`, `spread` and `segment`."""
+        import pandas as pd  # slow to import
+
+        return pd.DataFrame({name.removeprefix("interval_"): getattr(self, name) for name in _ARRAYS})
 
     def summary(self) -> dict[str, Any]:
         """Returns the measurement without its arrays.

@@ -6,14 +6,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from msgspec import UNSET
 
 from mica_phase.base.atomic import check_output
 from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.notebooks import ShownAsTable
 from mica_phase.base.types import Floats, Integers, Mask, StrPath
+from mica_phase.base.units import plural
 from mica_phase.schema.columns import columns_for
 from mica_phase.schema.records import Column
 from mica_phase.schema.settings import Settings
@@ -35,8 +37,15 @@ if TYPE_CHECKING:
 _MOST_READ_AT_ONCE = 1000  # intervals of a profile that has just been made; each takes 2 KB
 
 
+class _Labelled(Protocol):
+    """The part of `Phases` that a table needs."""
+
+    @property
+    def labels(self) -> Integers: ...
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Profile:
+class Profile(ShownAsTable):
     """The characteristics of one run of a program, interval by interval.
 
     Get one from `profile`, `open_profile` or `import_profiles`. Its `len` is the number of intervals. Every array has
@@ -81,8 +90,13 @@ class Profile:
     def __len__(self) -> int:
         return len(self.intervals["instructions"])
 
-    def __repr__(self) -> str:
-        return f"<Profile {str(self.path)!r}: {self.instructions} instructions in {len(self)} intervals>"
+    def _summary(self) -> str:
+        return f"{str(self.path)!r}: {self.instructions:,} instructions in {plural(len(self), 'interval')}"
+
+    def _shown_frame(self) -> "pd.DataFrame":
+        frame = self.to_frame()
+        shown = [*INDEX_COLUMNS, *(column.name for column in self.columns if column.headline)]
+        return frame[shown + [f"ipc.{machine}" for machine in self.measurements]]
 
     @cached_property
     def facts(self) -> RunFacts:
@@ -188,8 +202,13 @@ class Profile:
                 characteristics[column.name] = np.nan
         return characteristics
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self, phases: _Labelled | None = None) -> "pd.DataFrame":
         """Returns the intervals as a table.
+
+        Parameters
+        ----------
+        phases : Phases, optional
+            The result of `phases` for this profile. It adds the column `phase`.
 
         Returns
         -------
@@ -199,7 +218,12 @@ class Profile:
         """
         import pandas as pd  # here, since it is slow to load
 
-        return pd.DataFrame(table_of(self))
+        frame = pd.DataFrame(table_of(self))
+        if phases is not None:
+            if len(getattr(phases, "labels", ())) != len(self):
+                raise MicaPhaseError(f"those are not the phases of {self.path}; give the result of `phases` for it")
+            frame.insert(len(INDEX_COLUMNS), "phase", phases.labels)
+        return frame
 
     def features(self) -> "pd.DataFrame":
         """Returns the intervals as an `IpcRegressor` takes them.

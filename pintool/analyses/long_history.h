@@ -43,8 +43,9 @@ public:
         return predicted != target;
     }
 
-    // The path after a jump to `target`.
-    static u64 extended(u64 path, u32 target) { return path << 1 ^ scramble(target) >> 60; }
+    // The path after a jump to `target`. If an inner and an outer loop add the same bits, the inner one's end cannot be
+    // learnt. That depends on where the linker put them, so there are enough bits to make it rare.
+    static u64 extended(u64 path, u32 target) { return path << 1 ^ scramble(target) >> 48; }
 
 private:
     static constexpr unsigned lengths[] = {0, 8, 24, 64};  // bits of the path, for each table of weights

@@ -84,7 +84,7 @@ class Gehl:
         return not is_right
 
     def jump(self, target):
-        self.path = (self.path << 1 ^ scramble(target % 2**32) >> 60) % 2**64
+        self.path = (self.path << 1 ^ scramble(target % 2**32) >> 48) % 2**64
 
 
 class Access(NamedTuple):

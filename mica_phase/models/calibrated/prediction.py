@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mica_phase.base.caveats import Minor, gravest_first
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.types import Floats
 from mica_phase.schema.records import SYSTEM
@@ -112,7 +113,7 @@ def predict_calibrated(profile: Profile, name: str, model: MachineModel, *, corr
         causes=_causes(model, estimate),
         unfamiliar_share=unfamiliar_share,
         corrected_with=tuple(residuals),
-        warnings=tuple(warnings),
+        warnings=gravest_first(warnings),
         interval_ipc=1 / cpi,
     )
 
@@ -195,8 +196,8 @@ def _range_warnings(model: MachineModel, risks: Mapping[str, float], unfamiliar_
     """Yields what makes this program's range wider than others'."""
     if unfamiliar_share >= NOTABLE_SHARE:
         yield (
-            f"{unfamiliar_share:.0%} of the cycles are in intervals unlike anything in training; the range is widened, "
-            "but the truth may well lie outside it"
+            f"{unfamiliar_share:.0%} of the time is spent in ways unlike anything in the model's training; the range "
+            "is widened, but the truth may well lie outside it"
         )
     if model.ranges and (risk := model.ranges.risk_to_warn_of(risks)):
         yield (
@@ -212,13 +213,13 @@ def _warnings(
     yield from thread_warnings(profile)
     for machine in corrected_with:
         test = model.card.corrections[machine]
-        yield (
-            f"the measurement from {machine} corrects this, which took the error on {test.families} families "
+        yield Minor(
+            f"the measurement from {machine} corrects this, which took the error on {test.families} kinds of program "
             f"from {test.error_without:.0%} to {test.error_with:.0%}; the range is as wide as without it"
         )
     yield from model.inputs.mismatch_warnings(profile, grains)
     if family_of(profile) in model.card.families:
-        yield "the model was trained on this program or a relative of it, so this is no test of the model"
+        yield Minor("the model was trained on this program or a relative of it, so this is no test of the model")
     if not model.card.has_clock:
         yield "the machine's clock rate is unknown, so there are no seconds; `attach --clock` gives it one"
     if model.ranges is None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,10 +14,12 @@ from mica_phase.store.spinning import without_spinning
 from .caveats import NOTABLE_SHARE
 
 # The error in a speed-up that comes from the replay of waits: a half width in log time, for a large speed-up.
-WAITS_HALF_WIDTH = 0.1
+_WAITS_HALF_WIDTH = 0.1
 _SERIAL = Parallelism(shares=[1], spinning=0, covered=1)
 _LEAST_COVERED = 0.5  # of the work; with less, the rest may well be unlike it
 _NEARLY_SERIAL = 0.99  # of the work is done by one thread alone, as in a program with idle helper threads
+
+_Gains = TypeVar("_Gains", float, Floats)
 
 
 class Elapsed(NamedTuple):
@@ -61,6 +63,11 @@ def greatest_speedup(parallelism: Parallelism) -> float:
     return speedup(parallelism, len(parallelism.shares))
 
 
+def waits_half_width(gain: _Gains) -> _Gains:
+    """Returns the error that the replay of waits leaves in a speed-up on cores that share nothing."""
+    return _WAITS_HALF_WIDTH * (1 - 1 / gain)
+
+
 def elapsed_with_gain(seconds: float, factor: float | None, gain: float, gain_half_width: float) -> Elapsed:
     """Returns the elapsed time of a CPU time whose range has this factor, if threads make it `gain` times as fast."""
     elapsed = seconds / gain
@@ -76,7 +83,7 @@ def elapsed_on_cores(profile: Profile, seconds: float | None, factor: float | No
     if not seconds or not parallelism or not (cores or is_serial(parallelism)):
         return Elapsed()
     gain = speedup(parallelism, cores or 1)
-    return elapsed_with_gain(seconds, factor, gain, WAITS_HALF_WIDTH * (1 - 1 / gain))
+    return elapsed_with_gain(seconds, factor, gain, waits_half_width(gain))
 
 
 def working_share(profile: Profile, interval_cpi: Floats | float = 1) -> float:
@@ -100,5 +107,3 @@ def thread_warnings(profile: Profile) -> Iterator[str]:
             f"{parallelism.spinning:.0%} of the instructions are threads' spinning, which is left out; natively that "
             "adds CPU time, and with fewer cores than threads it can add much elapsed time"
         )
-    if not is_serial(parallelism):
-        yield "the elapsed time is at the profiled number of threads, and leaves out waiting for disks and networks"

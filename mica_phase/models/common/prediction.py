@@ -5,14 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
+from mica_phase.base.notebooks import ShownAsTable
 from mica_phase.base.types import Floats
+from mica_phase.base.units import format_seconds, format_seconds_range, unit_of_seconds
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Prediction:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Prediction(ShownAsTable):
     """A run's predicted speed on one machine.
 
     A calibrated machine has a model that was fitted to measurements on it. A scored machine is known only by its
@@ -89,6 +91,25 @@ class Prediction:
     elapsed_seconds: float | None = None
     elapsed_range: tuple[float, float] | None = None
     vcpus: int | None = None
+
+    def _summary(self) -> str:
+        figures = []
+        if self.seconds:
+            figures.append(f"{format_seconds(self.seconds)} of CPU time")
+            if self.low and self.high:
+                figures.append(f"90% range {format_seconds_range(self.low, self.high, unit_of_seconds(self.seconds))}")
+        if self.ipc:
+            figures.append(f"IPC {self.ipc:.2f}")
+        if self.speed:
+            figures.append(f"speed {self.speed:.2f}")
+        return f"for {self.name or self.machine}: {', '.join(figures)}"
+
+    def _shown_frame(self) -> "pd.DataFrame":
+        import pandas as pd  # slow to import
+
+        names = ("seconds", "low", "high", "system_seconds", "elapsed_seconds", "ipc", "speed", "baseline_seconds")
+        figures = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        return pd.DataFrame([figures | dict(self.causes)], index=[self.name or self.machine])
 
     def to_frame(self) -> "pd.DataFrame":
         """Returns a table with a row for each interval, and the column `ipc`."""

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.notebooks import Listing
 from mica_phase.base.tables import key_of
 from mica_phase.base.types import StrPath
 
@@ -119,9 +120,9 @@ def scored_machines(pattern: str = "", *, table: StrPath | None = None) -> list[
     Returns
     -------
     list of ScoredMachine
-        In the order of their tables.
+        In the order of their tables. The list has a method `to_frame`.
     """
-    found = []
+    found: Listing[ScoredMachine] = Listing()
     for model in _tables_to_search(table):
         found += [describe(model, index) for index, machine in enumerate(model.machines) if machine.matches(pattern)]
     return found

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mica_phase.base.caveats import Minor
 from mica_phase.base.errors import MicaPhaseError
-from mica_phase.base.units import format_bytes, format_figure, plural
+from mica_phase.base.units import SECONDS_PER_HOUR, format_bytes, format_figure, plural
 
 from ..common.catalogue import matches
 from .instance_speeds import InstanceSpeeds
@@ -17,7 +18,6 @@ from .known_times import KnownTime, median_machine_seconds, seconds_half_width
 from .price_lists import Offer
 from .prices import PriceList, several_cpus_warnings
 
-_SECONDS_PER_HOUR = 3600
 _LEAST_SHOWN_MEMORY = 0.9  # of what a vendor lists; the scores have what the instance itself shows
 
 
@@ -165,7 +165,9 @@ def _with_room(on_instances: InstanceSpeeds, rows: list[int], warnings: list[str
     if not kept:
         raise MicaPhaseError(f"no instance that passes the filters has memory for {need}; widen the filters")
     if len(kept) < len(rows):
-        warnings.append(f"left out {plural(len(rows) - len(kept), 'instance')} with too little memory for {need}")
+        warnings.append(
+            Minor(f"left out {plural(len(rows) - len(kept), 'instance')} with too little memory for {need}")
+        )
     return kept
 
 
@@ -184,7 +186,7 @@ def describe_instances(
         index, vcpus = int(instances.machines[row]), int(instances.vcpus[row])
         machine, half_width = speeds.model.machines[index], machine_widths[index]
         seconds = median_seconds / relative_speeds[row] if median_seconds else None  # from one run's end to the next's
-        cost = offer.price * seconds / _SECONDS_PER_HOUR if offer and seconds else None
+        cost = offer.price * seconds / SECONDS_PER_HOUR if offer and seconds else None
         has_elapsed_time = seconds and not speeds.profile.facts.server
         described[row] = RankedInstance(
             name=offer.instance if offer else instances.names[row],
@@ -196,7 +198,7 @@ def describe_instances(
             memory_gib=float(instances.memory_gib[row]),
             speed=relative_speeds[row],
             elapsed_seconds=seconds * (vcpus if on_instances.copies else 1) if seconds and has_elapsed_time else None,
-            runs_per_hour=_SECONDS_PER_HOUR / seconds if seconds else None,
+            runs_per_hour=SECONDS_PER_HOUR / seconds if seconds else None,
             units_per_second=units / seconds if units and seconds else None,
             range_factor=math.exp(math.hypot(half_width, on_instances.half_widths[row])) if half_width else None,
             price=offer.price if offer else None,

@@ -10,7 +10,7 @@ from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.types import Floats, Integers
 from mica_phase.store.run_facts import Parallelism
 
-from ..common.elapsed import WAITS_HALF_WIDTH, parallelism_of, why_unknown
+from ..common.elapsed import parallelism_of, waits_half_width, why_unknown
 from .instances import Instances
 from .load import LoadModel, baseline_gains, traffic_of
 from .speeds import PredictedSpeeds
@@ -67,7 +67,7 @@ class InstanceSpeeds:
             widened_times += time * load.half_widths(traffic, busy)
             unshared_times += share / busy
             baseline_times += share / baseline_gains(busy, load.instances.cores)
-        of_waits = 0 if copies else WAITS_HALF_WIDTH * (1 - unshared_times)
+        of_waits = 0 if copies else waits_half_width(1 / unshared_times)
         return cls(
             speeds=speeds,
             instances=load.instances,

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from mica_phase.base.caveats import Minor
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.types import Floats
 from mica_phase.store.caveats import distrust_warnings
@@ -71,6 +72,11 @@ def basis_of(times: Sequence[KnownTime]) -> str:
         sources.setdefault(time.placed, []).append(time.source)
     parts = [" and ".join(alike) + (f", {placed}" if placed else "") for placed, alike in sources.items()]
     return " and ".join(parts) or "nothing"
+
+
+def warnings_of(times: Sequence[KnownTime]) -> tuple[str, ...]:
+    """Returns those of the surest time, which counts most. Several models would each say much the same."""
+    return min(times, key=lambda time: time.half_width).warnings if times else ()
 
 
 def median_machine_seconds(times: Sequence[KnownTime]) -> float:
@@ -206,7 +212,11 @@ def _from_shipped_model(speeds: PredictedSpeeds, name: str, path: Path) -> Known
         *thread_warnings(profile),
         *speeds.model.inputs.mismatch_warnings(profile, speeds.grains),
     }
-    warnings = [f"for the seconds, from {name}: {text}" for text in prediction.warnings if text not in said_anyway]
+    warnings = [
+        f"the seconds rest on the model of {name}, where {text}"
+        for text in prediction.warnings
+        if text not in said_anyway and not isinstance(text, Minor)
+    ]
     kernel_share = None if prediction.system_seconds is None else prediction.system_seconds / prediction.seconds
     return replace(time, kernel_share=kernel_share, warnings=tuple(warnings))
 

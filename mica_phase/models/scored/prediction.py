@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mica_phase.base.caveats import Grave, Minor, gravest_first
 from mica_phase.base.types import StrPath
 from mica_phase.base.units import format_bytes
 from mica_phase.store.caveats import distrust_warnings
@@ -22,8 +23,9 @@ from .known_times import (
     median_machine_baseline_seconds,
     median_machine_seconds,
     seconds_half_width,
+    warnings_of,
 )
-from .speeds import ONE_THREAD_WARNING, PredictedSpeeds
+from .speeds import PredictedSpeeds
 
 
 def predict_scored(profile: Profile, machine: str, table: StrPath | None, *, use_measurements: bool) -> Prediction:
@@ -44,8 +46,7 @@ def predict_scored(profile: Profile, machine: str, table: StrPath | None, *, use
     measurement = profile.measurements.get(target.name)
     corrected_with = tuple(time.measured_on for time in times if time.measured_on)
     warnings = [*distrust_warnings(profile), *target.warnings, *_size_warnings(target, profile)]
-    for time in times:
-        warnings += time.warnings
+    warnings += warnings_of(times)
     if not times:
         warnings.append(
             "no machine of this table has a known time for the program, so there is a speed but no seconds; "
@@ -57,8 +58,8 @@ def predict_scored(profile: Profile, machine: str, table: StrPath | None, *, use
             "`mica-phase calibrate --quick` there, under the same machine name, gives it one"
         )
     if len(target.members) > 1 and not target.instances:
-        warnings.append(f"this is the median of the {len(target.members)} machines with this CPU")
-    warnings += [ONE_THREAD_WARNING, *thread_warnings(profile), *speeds.warnings(target.members)]
+        warnings.append(Minor(f"this is the median of the {len(target.members)} machines with this CPU"))
+    warnings += [*thread_warnings(profile), *speeds.warnings(target.members)]
     load = target.model.load
     return Prediction(
         machine=target.name,
@@ -71,7 +72,7 @@ def predict_scored(profile: Profile, machine: str, table: StrPath | None, *, use
         causes={},
         unfamiliar_share=speeds.unfamiliar_share,
         corrected_with=corrected_with,
-        warnings=tuple(warnings),
+        warnings=gravest_first(warnings),
         interval_ipc=np.full(len(profile), np.nan),
         basis=basis_of(times),
         speed=speed,
@@ -110,4 +111,4 @@ def _size_warnings(target: Target, profile: Profile) -> Iterator[str]:
         yield f"the elapsed time depends on the number of vCPUs; name an instance, such as {example}"
     peak_bytes = profile.facts.peak_bytes
     if peak_bytes and not load.instances.has_room(peak_bytes)[target.instances].all():
-        yield f"{target.typed_name} has too little memory for the program's {format_bytes(peak_bytes)}"
+        yield Grave(f"{target.typed_name} has too little memory for the program's {format_bytes(peak_bytes)}")

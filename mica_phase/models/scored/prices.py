@@ -4,11 +4,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
+from typing import Self, TypeAlias
 
+from mica_phase.base.caveats import Minor
 from mica_phase.base.errors import MicaPhaseError
-from mica_phase.base.types import StrPath
+from mica_phase.base.frames import TableSource, table_path
 from mica_phase.base.units import plural
 
 from .burstable import why_unsteady
@@ -16,7 +16,7 @@ from .filters import listed
 from .machine_facts import MachineFacts, instance_key
 from .price_lists import Offer, read_offers
 
-Prices = StrPath | Mapping[str, float]
+Prices: TypeAlias = "TableSource | Mapping[str, float]"
 
 
 @dataclass(frozen=True)
@@ -57,12 +57,14 @@ class PriceList:
             yield f"the prices are of {self.regions} regions, and each instance has its cheapest; choose with --region"
         unsteady = [name for name in self.unknown if why_unsteady(name)]
         if unsteady:
-            yield (
+            yield Minor(
                 f"left out {plural(len(unsteady), 'instance')} with burstable or shared cores, such as {unsteady[0]}: "
-                "they have no steady speed"
+                "such cores have no steady speed"
             )
         if unscored := [name for name in self.unknown if not why_unsteady(name)]:
-            yield f"no machine has {plural(len(unscored), 'instance')} of the price list, such as {unscored[0]}"
+            yield Minor(
+                f"left out {plural(len(unscored), 'instance')} of the price list without scores, such as {unscored[0]}"
+            )
         yield from several_cpus_warnings(shown)
 
 
@@ -70,7 +72,7 @@ def several_cpus_warnings(instances: Iterable[str | None]) -> Iterator[str]:
     """Yields a warning if a ranking lists an instance more than once."""
     uses = Counter(instance for instance in instances if instance)
     if repeated := sorted(instance for instance, count in uses.items() if count > 1):
-        yield (
+        yield Minor(
             f"{plural(len(repeated), 'instance')}, such as {repeated[0]}, may come with one of several CPUs, and a "
             "buyer cannot choose"
         )
@@ -78,7 +80,7 @@ def several_cpus_warnings(instances: Iterable[str | None]) -> Iterator[str]:
 
 def _offers(prices: Prices | None, regions: set[str], spot: bool) -> list[Offer]:
     if prices is not None and not isinstance(prices, Mapping):
-        return read_offers(Path(prices), regions=regions, spot=spot)
+        return read_offers(table_path(prices), regions=regions, spot=spot)
     if regions or spot:
         raise MicaPhaseError("--region and --spot choose among the prices of a file; give one with --prices")
     offers = [Offer(*item) for item in (prices or {}).items()]

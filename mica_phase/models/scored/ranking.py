@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mica_phase.base.caveats import Minor, gravest_first
 from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.notebooks import ShownAsTable
 from mica_phase.base.types import StrPath
-from mica_phase.base.units import plural
+from mica_phase.base.units import SECONDS_PER_HOUR, plural
 from mica_phase.store.caveats import distrust_warnings
 from mica_phase.store.profile import Profile, open_profile
 
@@ -20,15 +22,13 @@ from .catalogue import ScoredMachine, describe, find_table
 from .filters import filter_machines, parse_memory, parse_vcpus
 from .instance_ranking import RankedInstance, Sizes, rank_instances
 from .instance_speeds import InstanceSpeeds
-from .known_times import KnownTime, known_times, median_machine_seconds
+from .known_times import KnownTime, known_times, median_machine_seconds, warnings_of
 from .prices import PriceList, Prices
 from .recommendation import Recommendation, recommend
-from .speeds import ONE_THREAD_WARNING, PredictedSpeeds
+from .speeds import PredictedSpeeds
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_SECONDS_PER_HOUR = 3600
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,8 +66,8 @@ class RankedMachine(ScoredMachine):
     seconds_per_unit: float | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Ranking:
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Ranking(ShownAsTable):
     """The result of `rank`.
 
     Attributes
@@ -88,6 +88,8 @@ class Ranking:
         If they were asked for: the fastest first, or with prices, the cheapest.
     recommendation : Recommendation or None
         Which of those to rent, and why.
+    by_throughput : bool
+        Whether the instances are ranked with a copy of the program on every vCPU.
     """
 
     machines: tuple[RankedMachine, ...]
@@ -98,6 +100,26 @@ class Ranking:
     warnings: tuple[str, ...]
     instances: tuple[RankedInstance, ...] = ()
     recommendation: Recommendation | None = None
+    by_throughput: bool = False
+
+    def _summary(self) -> str:
+        if self.recommendation:
+            return f"of {plural(len(self.instances), 'instance')}; {self.recommendation.instance.name} is recommended"
+        return f"of {plural(len(self.machines), 'machine')}; {self.machines[0].name} is first"
+
+    def _shown_frame(self) -> "pd.DataFrame":
+        of_instances = [
+            "cpu",
+            "vcpus",
+            "memory_gib",
+            "elapsed_seconds",
+            "runs_per_hour",
+            "range_factor",
+            "price",
+            "cost",
+        ]
+        of_machines = ["cpu", "speed", "low", "high", "baseline_speed", "instance", "price", "relative_cost"]
+        return self.to_frame()[of_instances if self.instances else of_machines].dropna(axis="columns", how="all")
 
     def to_frame(self) -> "pd.DataFrame":
         """Returns a table with a row for each machine, or for each instance if those were ranked, indexed by name."""
@@ -137,7 +159,7 @@ def rank(
         Keeps those of this architecture: "x86_64" or "arm64".
     pattern : str
         Keeps those whose name, instance or CPU contains it, in any letter case. It may hold * and ?.
-    prices : path or mapping of str to float, optional
+    prices : path, DataFrame, or mapping of str to float, optional
         Prices per hour by instance, or a table of them. Whatever has no price is left out.
     table : str or path, optional
         A model from `train_scores`, by name or file. By default, the cloud machines that ship with the package.
@@ -178,8 +200,9 @@ def rank(
     ranked_instances: dict[int, RankedInstance] = {}
     recommendation = None
     shown = list(ranked)
+    by_throughput = instances and (copies or bool(profile.facts.server))
     if instances:
-        on_instances = InstanceSpeeds.of(speeds, copies=copies or bool(profile.facts.server))
+        on_instances = InstanceSpeeds.of(speeds, copies=by_throughput)
         ranked_instances, of_instances = rank_instances(on_instances, chosen, sizes, price_list, times)
         recommendation = recommend(on_instances, ranked_instances)
         shown = sorted(set(on_instances.instances.machines[list(ranked_instances)].tolist()))
@@ -187,13 +210,12 @@ def rank(
         warnings += () if on_instances.copies else thread_warnings(profile)
     else:
         warnings += _machine_warnings(speeds, list(ranked.values()), price_list, unpriced=len(chosen) - len(ranked))
-    for time in times:
-        warnings += time.warnings
+    warnings += warnings_of(times)
     warnings += speeds.warnings(shown)
     other_tables = sorted(SCORE_MODELS.paths().keys() - {model.card.name})
     if table is None and other_tables:
         warnings.append(
-            f"your own scores ({', '.join(other_tables)}) are on another scale; rank them with --table NAME"
+            Minor(f"your own scores ({', '.join(other_tables)}) are on another scale; rank them with --table NAME")
         )
     return Ranking(
         machines=tuple(ranked.values()),
@@ -201,9 +223,10 @@ def rank(
         unfamiliar_share=speeds.unfamiliar_share,
         table=model.card.name,
         credit=model.card.credit,
-        warnings=tuple(warnings),
+        warnings=gravest_first(warnings),
         instances=tuple(ranked_instances.values()),
         recommendation=recommendation,
+        by_throughput=by_throughput,
     )
 
 
@@ -242,7 +265,7 @@ def _by_cost(
         raise MicaPhaseError("no machine that passes the filters has a price; widen the filters, or add prices")
     least_cost = min(costs.values())
     # All machines go by the same known times, so that the costs keep their order.
-    hours = median_machine_seconds(times) / _SECONDS_PER_HOUR if times else None
+    hours = median_machine_seconds(times) / SECONDS_PER_HOUR if times else None
     priced = {}
     for index in sorted(costs, key=lambda index: costs[index]):
         priced[index] = replace(
@@ -259,12 +282,12 @@ def _machine_warnings(
     speeds: PredictedSpeeds, ranked: Sequence[RankedMachine], prices: PriceList | None, unpriced: int
 ) -> Iterator[str]:
     if prices:
-        yield "this is the cost of one single-threaded run on the cheapest instance listed, not throughput under load"
+        yield Minor(
+            "this is the cost of one single-threaded run on the cheapest instance; --copies ranks by throughput"
+        )
         if unpriced:
-            yield f"left out {plural(unpriced, 'machine')} without a price"
+            yield Minor(f"left out {plural(unpriced, 'machine')} without a price")
         yield from prices.warnings(machine.instance for machine in ranked)
     parallelism = parallelism_of(speeds.profile)
     if speeds.model.load and not (parallelism and is_serial(parallelism)):
         yield "the speeds are of one thread; --instances ranks by elapsed time or throughput on all vCPUs"
-    else:
-        yield ONE_THREAD_WARNING

@@ -6,23 +6,23 @@ from typing import Self
 
 import numpy as np
 
+from mica_phase.base.caveats import Minor
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.types import Floats
 from mica_phase.base.units import plural
 from mica_phase.store.profile import Profile
 from mica_phase.system.architectures import X86_64
 
+from ..calibrated.kernel_terms import PLAUSIBLE_KERNEL_SECONDS, kernel_terms_of
 from ..common.caveats import NOTABLE_SHARE, profile_warnings
 from ..common.families import family_of
 from ..common.grains import Grains
-from .imputation import DONOR_KINDS
 from .machine_facts import ARM
 from .model_file import LARGEST_LOG_SPEED, ScoreModel
 from .run_phases import RunPhases
 
-ONE_THREAD_WARNING = (
-    "speeds and CPU times are those of one thread on an idle machine; with all cores busy, each is slower"
-)
+_NOTABLE_VECTOR_SHARE = 0.05  # of the instructions; the C library alone seldom reaches it
+_PLAUSIBLE_CLOCK_HZ = 3e9
 _NOTABLE_FLOAT_SHARE = 0.02  # of the instructions; with less, `long double` cannot matter much
 
 
@@ -74,27 +74,46 @@ class PredictedSpeeds:
         """Yields the warnings that bear on the machines with these indexes."""
         model, profile = self.model, self.profile
         if model.inputs.isa == X86_64 and any(model.machines[index].architecture == ARM for index in shown):
-            yield (
-                "arm64 is predicted from an x86-64 profile; a program with tuned x86-64 code, such as assembly or "
-                "AVX, may run far slower there"
-            )
+            yield _arm_warning(profile)
         if self.unfamiliar_share >= NOTABLE_SHARE:
             yield (
-                f"{self.unfamiliar_share:.0%} of the run is unlike any scored workload; the ranges are widened, "
-                "but the truth may well lie outside them"
+                f"{self.unfamiliar_share:.0%} of the run is unlike any benchmark behind the scores; the ranges are "
+                "widened, but the truth may well lie outside them"
             )
-        if model.card.blind_spot:
+        if model.card.blind_spot and self._spends_much_in_kernel():
             yield model.card.blind_spot
-        shown_donor_kinds = [model.donor_kinds[index] for index in shown]
-        for kind in DONOR_KINDS:
-            if count := shown_donor_kinds.count(kind):
-                whom = "this machine" if len(shown) == 1 else plural(count, "machine")
-                yield f"some scores of {whom} are borrowed from {kind}; that widens the range"
+        if donor_kinds := [model.donor_kinds[index] for index in shown if model.donor_kinds[index]]:
+            whom = "this machine" if len(shown) == 1 else plural(len(donor_kinds), "machine")
+            donor = donor_kinds[0] if len(set(donor_kinds)) == 1 else "machines like them"
+            yield Minor(f"some scores of {whom} are borrowed from {donor}; that widens the range")
         if "mix_x87" not in profile.whole_run and profile.whole_run.get("mix_float", 0) > _NOTABLE_FLOAT_SHARE:
-            yield "the profile has no column mix_x87, so it is taken not to use long double; profile again to know"
+            yield Minor(
+                "the profile has no column mix_x87, so it is taken not to use long double; profile again to know"
+            )
         yield from profile_warnings(profile)
         yield from model.inputs.mismatch_warnings(profile, self.grains)
         if family_of(profile) in model.card.families:
-            yield "this program or a relative of it is among the scored workloads, so this is no test of the model"
+            yield Minor(
+                "this program or a relative of it is among the scored workloads, so this is no test of the model"
+            )
         if self.half_widths is None:
             yield "the model's error is unknown: its table has too few families of workloads"
+
+    def _spends_much_in_kernel(self) -> bool:
+        """A profile without counts of the kernel's work may."""
+        terms = kernel_terms_of(self.profile)
+        if terms is None or self.profile.facts.server:
+            return True
+        kernel_cycles = terms.sum(axis=0) @ PLAUSIBLE_KERNEL_SECONDS * _PLAUSIBLE_CLOCK_HZ
+        return bool(kernel_cycles >= NOTABLE_SHARE * (kernel_cycles + self.run.cycles))
+
+
+def _arm_warning(profile: Profile) -> str:
+    """Code that was tuned for x86-64 mostly has vector instructions."""
+    vector_share = profile.whole_run.get("mix_vector", 0)
+    if vector_share < _NOTABLE_VECTOR_SHARE:
+        return Minor("arm64 is predicted from an x86-64 profile; any assembly for x86-64 may make it far slower there")
+    return (
+        f"arm64 is predicted from an x86-64 profile with {vector_share:.0%} vector instructions; if that code is tuned "
+        "for x86-64, it may run far slower there"
+    )

@@ -10,6 +10,7 @@ import numpy as np
 
 from mica_phase.base.damage import to_stored
 from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.frames import TableSource, table_path
 from mica_phase.base.progress import Progress, prefixed, silent
 from mica_phase.base.types import StrPath
 from mica_phase.base.version import __version__
@@ -31,12 +32,12 @@ _LEAST_HALF_WIDTH = 1e-6  # a stored one must be positive
 
 
 def train_scores(
-    scores: StrPath,
+    scores: TableSource,
     profiles: Iterable[StrPath | Profile] = (),
     *,
     name: str | None = None,
     values: str | None = None,
-    facts: StrPath | None = None,
+    facts: "TableSource | None" = None,
     model: str = DEFAULT_MODEL,
     families: Mapping[str, str] | None = None,
     output: StrPath | None = None,
@@ -47,7 +48,7 @@ def train_scores(
 
     Parameters
     ----------
-    scores : path
+    scores : path or DataFrame
         A table of each workload's score on each machine, in a layout from docs/ranking.md.
     profiles : iterable of path or Profile
         A profile of each workload, in a file that is named after it. By default, those beside the table.
@@ -55,7 +56,7 @@ def train_scores(
         The model's name, which `rank` takes as its `table`. By default, that of the table's file.
     values : {"times", "rates"}, optional
         What the scores are, for a table that does not say.
-    facts : path, optional
+    facts : path or DataFrame, optional
         A table of the machines' vendor, family, instance, cpu, microarchitecture and architecture.
     model : str
         The kind of model, as for `mica-phase train --scores --model`.
@@ -75,11 +76,12 @@ def train_scores(
     """
     if model not in REGRESSORS:
         raise MicaPhaseError(f"there is no model of scores named {model!r}; choose from {', '.join(REGRESSORS)}")
-    name = check_machine_name(name or _name_from_file(Path(scores)))
+    scores_path = table_path(scores)
+    name = check_machine_name(name or _name_from_file(scores_path))
     if name == SHIPPED_TABLE and output is None:
         raise MicaPhaseError(f"{name} is the name of the shipped scores; choose another with --machine")
-    facts_path = None if facts is None else Path(facts)
-    loaded = load_scores(Path(scores), profiles, values=values, facts=facts_path, families=families)
+    facts_path = None if facts is None else table_path(facts)
+    loaded = load_scores(scores_path, profiles, values=values, facts=facts_path, families=families)
     path = SCORE_MODELS.destination(name, output, force)
     fitted = fit_scores(loaded, name, model, prefixed(progress, "training: "))
     write_score_model(fitted, path)

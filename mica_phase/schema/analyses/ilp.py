@@ -18,6 +18,7 @@ def _columns(settings: ColumnSettings) -> Iterator[Column]:
             denominator=f"ilp_cycles_{window}",
             unit="instructions per cycle",
             meaning=f"limited only by dependences and a window of {window} instructions",
+            title=f"parallelism (ILP) in {window} instructions",
             per_cycle=True,
             headline=True,
             window=window,

@@ -66,6 +66,22 @@ TRAITS = {
 # A trace tells what an instruction accesses and whether it is a conditional branch, but not its opcode.
 _KNOWN_OF_TRACES = ("load", "store", "conditional")
 _HEADLINES = ("load", "store", "control", "integer", "float", "vector")
+_TITLES = {
+    "load": "loads",
+    "store": "stores",
+    "control": "branches and calls",
+    "float": "floating-point instructions",
+    "conditional": "conditional branches",
+    "indirect": "indirect branches",
+    "call": "calls",
+    "return": "returns",
+    "syscall": "system calls",
+    "wide": "wide vector instructions",
+    "register_move": "register moves",
+    "float_divide": "floating-point divisions",
+    "vector_float": "floating-point vector instructions",
+    "avx512": "AVX-512 instructions",
+}
 
 
 def _share(name: str, count: str, meaning: str) -> Column:
@@ -82,7 +98,12 @@ def _share(name: str, count: str, meaning: str) -> Column:
 
 def _mix(what: str, count: str, meaning: str) -> Column:
     column = _share(f"mix_{what}", count, meaning)
-    return replace(column, needs_opcodes=what not in _KNOWN_OF_TRACES, headline=what in _HEADLINES)
+    return replace(
+        column,
+        needs_opcodes=what not in _KNOWN_OF_TRACES,
+        headline=what in _HEADLINES,
+        title=_TITLES.get(what, f"{what} instructions"),
+    )
 
 
 def _group(name: str, members: str) -> Column:

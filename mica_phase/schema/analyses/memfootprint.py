@@ -50,6 +50,7 @@ def _columns(settings: ColumnSettings) -> Iterator[Column]:
             denominator=None,
             unit=unit,
             meaning=f"distinct, {_USES[memory]}",
+            title=f"{memory} footprint in {unit}",
             needs_history=memory == "data",
             is_watched_in_whole_run=unit == "pages",
             headline=unit == "blocks",

@@ -20,7 +20,7 @@ _HEADLINES = ("reuse_cold", "reuse_lt_512", "reuse_lt_16384")
 _FEATURE_DISTANCES = (64, 512, 8192, 131072, 1048576)
 
 
-def _share(name: str, count: str, meaning: str) -> Column:
+def _share(name: str, count: str, meaning: str, title: str) -> Column:
     return Column(
         name=name,
         analysis=NAME,
@@ -28,19 +28,25 @@ def _share(name: str, count: str, meaning: str) -> Column:
         denominator="reuse_references",
         unit="share of blocks loaded",
         meaning=meaning,
+        title=title,
         is_share=True,
         headline=name in _HEADLINES,
     )
 
 
 def _columns(settings: ColumnSettings) -> Iterator[Column]:
-    cold = _share("reuse_cold", "reuse_cold", "never loaded before")
+    cold = _share("reuse_cold", "reuse_cold", "never loaded before", "loads of new data")
     yield replace(cold, needs_history=True)
     for distance in REUSE_DISTANCES:
         name = f"reuse_lt_{distance}"
-        nearer = _share(name, name, f"fewer than {distance} other blocks were loaded since the last time")
+        nearer = _share(
+            name,
+            name,
+            f"fewer than {distance} other blocks were loaded since the last time",
+            f"loads reused within {distance:,} blocks",
+        )
         yield replace(nearer, reuse_distance=distance, needs_history=distance >= BEYOND_WARM_UP)
-    far = _share("reuse_far", "reuse_references", "loaded before, but even longer ago")
+    far = _share("reuse_far", "reuse_references", "loaded before, but even longer ago", "loads reused after very long")
     yield replace(far, minus=("reuse_cold", f"reuse_lt_{REUSE_DISTANCES[-1]}"), needs_history=True)
     yield rate_column("rate_blocks_loaded", NAME, "reuse_references", "blocks loaded")
 

@@ -26,7 +26,7 @@ PPM_ORDERS = (4, 8, 12)  # the bits of history that each predictor is run with
 _HEADLINES = ("branch_taken", "branch_transition", "ppm_gas_12", "ppm_pas_12")
 
 
-def _share(name: str, count: str, meaning: str) -> Column:
+def _share(name: str, count: str, meaning: str, title: str) -> Column:
     return Column(
         name=name,
         analysis=NAME,
@@ -34,6 +34,7 @@ def _share(name: str, count: str, meaning: str) -> Column:
         denominator="branches",
         unit="share of conditional branches",
         meaning=meaning,
+        title=title,
         is_share=True,
         headline=name in _HEADLINES,
     )
@@ -41,12 +42,13 @@ def _share(name: str, count: str, meaning: str) -> Column:
 
 def _columns(settings: ColumnSettings) -> Iterator[Column]:
     folded = "_folded" if settings.definitions == "mica" else ""
-    yield _share("branch_taken", f"taken{folded}", "taken")
-    yield _share("branch_transition", f"transitions{folded}", "unlike their last outcome")
+    yield _share("branch_taken", f"taken{folded}", "taken", "taken branches")
+    yield _share("branch_transition", f"transitions{folded}", "unlike their last outcome", "branches that flip")
     for predictor, design in PREDICTORS.items():
         for order in PPM_ORDERS:
             meaning = f"mispredicted with {order} bits of {design}"
-            yield _share(f"ppm_{predictor}_{order}", f"missed_{predictor}_{order}", meaning)
+            title = f"mispredictions ({predictor[:2].upper()}{predictor[2]}, {order} bits)"
+            yield _share(f"ppm_{predictor}_{order}", f"missed_{predictor}_{order}", meaning, title)
     yield rate_column("rate_branches", NAME, "branches", "conditional branches")
 
 

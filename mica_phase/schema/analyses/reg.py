@@ -19,6 +19,7 @@ def _columns(settings: ColumnSettings) -> Iterator[Column]:
         denominator="instructions",
         unit="per instruction",
         meaning="registers read",
+        title="registers read per instruction",
         headline=True,
     )
     yield Column(
@@ -28,6 +29,7 @@ def _columns(settings: ColumnSettings) -> Iterator[Column]:
         denominator="reg_values",
         unit="per value",
         meaning="reads before the value is overwritten",
+        title="reads per register value",
         headline=True,
     )
     for distance in REGISTER_DISTANCES:
@@ -39,6 +41,7 @@ def _columns(settings: ColumnSettings) -> Iterator[Column]:
             denominator="reg_reads",
             unit="share of register reads",
             meaning=f"at most {distance} instructions after the write",
+            title=f"dependences of distance ≤ {distance}",
             is_share=True,
             headline=distance == _HEADLINE_DISTANCE,
         )

@@ -27,6 +27,7 @@ def _columns(settings: ColumnSettings) -> Iterator[Column]:
             denominator=f"{access}s",
             unit=f"share of {access}s",
             meaning=f"within {stride} bytes of {_SCOPES[scope]} {access}",
+            title=f"{access}s with a {scope} stride ≤ {stride:,} B",
             is_share=True,
             headline=name in _HEADLINES,
         )

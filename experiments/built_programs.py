@@ -144,7 +144,9 @@ UNTOUCHED = {
         Program(
             "wavpack",
             "wavpack",
-            "cc $FLAGS -Iinclude -DPACKAGE_VERSION='\"5.6.0\"' -DVERSION_OS='\"Linux\"' src/*.c cli/wavpack.c cli/riff.c cli/wave64.c cli/caff.c cli/aiff.c cli/dsdiff.c cli/dsf.c cli/utils.c cli/md5.c cli/import_id3.c -lm -o $OUT",
+            "cc $FLAGS -Iinclude -DPACKAGE_VERSION='\"5.6.0\"' -DVERSION_OS='\"Linux\"' src/*.c "
+            "cli/wavpack.c cli/riff.c cli/wave64.c cli/caff.c cli/aiff.c cli/dsdiff.c cli/dsf.c "
+            "cli/utils.c cli/md5.c cli/import_id3.c -lm -o $OUT",
             "-q -y -h -x1 {} -o -",
             generated(media.music, "wav", seconds=8),
         ),

@@ -8,7 +8,6 @@ import math
 import sys
 import tempfile
 from dataclasses import replace
-from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -76,7 +75,7 @@ TUNING_PAIRS = (
 class Result(NamedTuple):
     truth: float
     difference: mica_phase.Difference
-    most_changed: list[str]  # the two functions whose time perf saw change most
+    most_changed: str  # the function whose time perf saw change most
 
     @property
     def baseline(self) -> float:
@@ -103,7 +102,7 @@ def measure(pair: Pair) -> Result:
         samples = perf_samples(run, names, PERF_REPEATS)
         for name, value in samples.items():
             changes[name] = changes.get(name, 0) + total * value / samples.total()
-    return Result(best_new / best_old, difference, sorted(changes, key=lambda name: -abs(changes[name]))[:2])
+    return Result(best_new / best_old, difference, max(changes, key=lambda name: abs(changes[name])))
 
 
 def score_pairs(pairs: tuple[Pair, ...]) -> None:
@@ -113,18 +112,22 @@ def score_pairs(pairs: tuple[Pair, ...]) -> None:
         difference = result.difference
         ratios = (f"{ratio:.2f}" for ratio in (result.truth, difference.ratio, result.baseline))
         bounds = f"{difference.low:.2f} to {difference.high:.2f}"
-        rows.append((pair.change, *ratios, bounds, difference.functions[0].name, result.most_changed[0]))
+        rows.append((pair.change, *ratios, bounds, difference.functions[0].name, result.most_changed))
     print_table(("Change", "Measured", "`diff`", "Instructions", "90% range", "Named first", "By perf"), rows)
 
     notable = [result for result in results if abs(result.truth - 1) > NOTABLE_CHANGE]
     summary = []
-    for title, ratio_of, first_of in (
-        ("`diff`", lambda result: result.difference.ratio, lambda result: result.difference.functions[0].name),
-        ("Instructions", lambda result: result.baseline, lambda result: result.first_by_instructions),
-    ):
-        errors = [abs(ratio_of(result) / result.truth - 1) for result in results]
-        right = sum((ratio_of(result) - 1) * (result.truth - 1) > 0 for result in notable)
-        named = sum(first_of(result) == result.most_changed[0] for result in notable)
+    answers = {
+        "`diff`": [(result.difference.ratio, result.difference.functions[0].name) for result in results],
+        "Instructions": [(result.baseline, result.first_by_instructions) for result in results],
+    }
+    for title, of_pairs in answers.items():
+        errors, right, named = [], 0, 0
+        for result, (ratio, first) in zip(results, of_pairs, strict=True):
+            errors.append(abs(ratio / result.truth - 1))
+            if result in notable:
+                right += (ratio - 1) * (result.truth - 1) > 0
+                named += first == result.most_changed
         of_notable = (f"{count} of {len(notable)}" for count in (right, named))
         summary.append((title, f"{np.median(errors):.1%}", f"{max(errors):.0%}", *of_notable))
     print_table(("", "Median error", "Worst", "Right direction", "Right function"), summary)
@@ -144,9 +147,7 @@ def score_unchanged() -> None:
             ]
             seconds = [mica_phase.predict(made, default_machine_name()).seconds or math.nan for made in profiles]
             fastest, slowest = (profiles[int(index)] for index in (np.argmin(seconds), np.argmax(seconds)))
-            worst = max(
-                mica_phase.diff(*pair, default_machine_name()).ratio for pair in permutations((fastest, slowest))
-            )
+            worst = mica_phase.diff(fastest, slowest, default_machine_name()).ratio
         plain = [cost_of(run).cpu for _ in range(10)]
         rows.append((name, f"{worst - 1:.2%}", f"{max(plain) / min(plain) - 1:.0%}"))
     print_table(("Program", "Largest change between two of ten profiles", "Between two of ten plain runs"), rows)

@@ -10,7 +10,7 @@ from common import print_table, profile, usage_of, valgrind
 import mica_phase
 
 PROGRAMS = (*(UNTOUCHED[name] for name in ("astyle", "mujs", "prodigal", "tidy", "zpaq")), TUNING["bzip2"])
-SIZES = (32 << 10, 512 << 10, 8 << 20)  # of the data caches, in bytes
+SIZES = (32 << 10, 128 << 10, 512 << 10, 2 << 20, 8 << 20)  # of the data caches, in bytes
 FIRST_LEVEL = "32768,8,64"
 TLB_ENTRIES = 128
 PAGE_BYTES = 4096

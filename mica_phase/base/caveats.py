@@ -1,8 +1,11 @@
 """How grave a warning is. Every warning is a string; these two kinds of string mark the ends of the scale."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 
 MOST_SHOWN = 3  # more would not be read; the rest are shown on request
+
+_LEADING_SHARES = re.compile(r"^(\d+)%(?: to (\d+)%)?")
 
 
 class Grave(str):
@@ -25,12 +28,28 @@ def about(subject: str, warning: str) -> str:
 
 
 def merged(warnings_by_subject: Mapping[str, Iterable[str]]) -> tuple[str, ...]:
-    """Returns each warning once, the gravest first. One that does not hold for all subjects names its own."""
-    subjects_by_warning: dict[str, list[str]] = {}
+    """Returns each warning once, the gravest first. One that does not hold for all subjects names its own.
+
+    Warnings that differ only in the share that they start with become one, which starts with the range of those.
+    """
+    alike: dict[str, dict[str, str]] = {}  # by the words after the share, and then by subject
     for subject, warnings in warnings_by_subject.items():
-        for warning in dict.fromkeys(warnings):
-            subjects_by_warning.setdefault(warning, []).append(subject)
-    return gravest_first(
-        warning if len(subjects) == len(warnings_by_subject) else about(", ".join(subjects), warning)
-        for warning, subjects in subjects_by_warning.items()
-    )
+        for warning in warnings:
+            words = _LEADING_SHARES.sub("", warning)
+            # One subject's own warnings are about different things, even if they are worded alike.
+            is_taken = alike.get(words, {}).get(subject, warning) != warning
+            alike.setdefault(warning if is_taken else words, {})[subject] = warning
+    found = []
+    for by_subject in alike.values():
+        warning = _with_range_of_shares(list(by_subject.values()))
+        found.append(warning if len(by_subject) == len(warnings_by_subject) else about(", ".join(by_subject), warning))
+    return gravest_first(found)
+
+
+def _with_range_of_shares(warnings: Sequence[str]) -> str:
+    first = warnings[0]
+    matches = filter(None, map(_LEADING_SHARES.match, warnings))
+    shares = {int(share) for match in matches for share in match.groups() if share}
+    if len(shares) < 2:
+        return first
+    return type(first)(_LEADING_SHARES.sub(f"{min(shares)}% to {max(shares)}%", first))

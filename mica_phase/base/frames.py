@@ -1,14 +1,26 @@
 """Lets a pandas DataFrame stand wherever the file of a table may."""
 
 from pathlib import Path, PosixPath
-from typing import TYPE_CHECKING, TypeAlias
+from typing import Any, Protocol, runtime_checkable
 
 from .types import StrPath
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-TableSource: TypeAlias = "StrPath | pd.DataFrame"
+@runtime_checkable
+class Frame(Protocol):
+    """The part of a DataFrame that is used. Importing pandas itself is slow."""
+
+    @property
+    def columns(self) -> Any: ...
+
+    @property
+    def index(self) -> Any: ...
+
+    @property
+    def to_csv(self) -> Any: ...
+
+
+TableSource = StrPath | Frame
 
 
 class FramePath(PosixPath):
@@ -17,17 +29,11 @@ class FramePath(PosixPath):
     csv: str
 
 
-def is_frame(source: object) -> bool:
-    """Tells it without importing pandas, which is slow."""
-    return hasattr(source, "to_csv")
-
-
 def table_path(source: TableSource) -> Path:
     """Returns the path to read a table from. A frame's index counts as columns, unless it only numbers the rows."""
-    if not is_frame(source):
-        return Path(source)  # type: ignore[arg-type]
-    frame: pd.DataFrame = source  # type: ignore[assignment]
-    has_labels = any(frame.index.names) or frame.index.dtype.kind not in "iu"
+    if not isinstance(source, Frame):
+        return Path(source)
+    has_labels = any(source.index.names) or source.index.dtype.kind not in "iu"
     path = FramePath("DataFrame")
-    path.csv = frame.to_csv(index=has_labels, lineterminator="\n")
+    path.csv = source.to_csv(index=has_labels, lineterminator="\n")
     return path

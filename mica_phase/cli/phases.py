@@ -44,7 +44,9 @@ def command(profile: str, simpoints: str | None, ipc: str | None, force: bool, a
     print_line(phase_timeline(found.labels))
     for number, phase in enumerate(found.phases):
         print_line()
-        size = f"{format_share(phase.weight)} of the instructions, {plural(phase.intervals, 'interval')}"
+        size = f"{plural(phase.intervals, 'interval')}, {format_share(phase.weight)} of the instructions"
+        if phase.time_share is not None:
+            size += f", {format_share(phase.time_share)} of the predicted time"
         print_line(f"phase {phase_name(number)}: {size}")
         print_table(None, [(f"  {title}", text) for title, text in _phase_rows(phase)])
     _print_estimates(found, given_estimate)
@@ -91,5 +93,5 @@ def _print_estimates(found: "api.Phases", given_estimate: float | None) -> None:
         print_line()
         print_line(
             f"Whole-run IPC from the representatives alone, as given: {given_estimate:.3f} "
-f"(CPI {1 / given_estimate:.3f})"
+            f"(CPI {1 / given_estimate:.3f})"
         )

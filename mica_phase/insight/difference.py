@@ -1,8 +1,7 @@
 """What changed between two runs of one program: its predicted time, by cause and by function."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,9 +19,9 @@ from .timed_code import TimedCode
 if TYPE_CHECKING:
     import pandas as pd
 
-# The range of a ratio is that of a prediction, times this, times the root of the share of the time that changed. It was
-# fitted to the pairs that `experiments/differences.py --tuning` measures.
-_RANGE_SCALE = 3.0
+# The model errs more about one part of a run than about the whole, where errors cancel. So the factor of a prediction's
+# range is raised to this power, which was chosen on the pairs of `experiments/differences.py --tuning`.
+_PART_OVER_WHOLE = 3
 _WITHOUT_SYMBOLS = "code without symbols"
 
 
@@ -159,13 +158,13 @@ def diff(old: StrPath | Profile, new: StrPath | Profile, machine: StrPath | None
             causes[cause] = Change(old_seconds=float(was), new_seconds=float(now))
     old_seconds, new_seconds = float(before.seconds.sum()), float(after.seconds.sum())
     ratio = new_seconds / old_seconds
-    factor = _range_factor(codes, before.seconds, after.seconds)
+    low, high = _ratio_range(codes, before, after)
     of_each = merged({"old": _warnings_of(codes[0]), "new": _warnings_of(codes[1])})
     return Difference(
         machine=codes[0].prediction.name,
         ratio=ratio,
-        low=ratio / factor if factor else None,
-        high=ratio * factor if factor else None,
+        low=low,
+        high=high,
         old_seconds=old_seconds,
         new_seconds=new_seconds,
         old_instructions=round(before.instructions.sum()),
@@ -226,15 +225,25 @@ def _totals(code: TimedCode, numbers: list[int], count: int, *, has_causes: bool
     )
 
 
-def _range_factor(codes: tuple[TimedCode, TimedCode], before: Floats, after: Floats) -> float | None:
-    """The model errs alike about what is the same in both runs, so only the time that changed makes a ratio unsure."""
-    half_widths = []
+def _ratio_range(codes: Sequence[TimedCode], before: _Totals, after: _Totals) -> tuple[float | None, float | None]:
+    """The model errs alike about what is the same in both runs, so only the time that came or went is in doubt."""
+    factors = []
     for code in codes:
         if not code.prediction.high or not code.prediction.seconds:
-            return None
-        half_widths.append(math.log(code.prediction.high / code.prediction.seconds))
-    changed_share = abs(after - before).sum() / (before.sum() + after.sum())
-    return math.exp(_RANGE_SCALE * max(half_widths) * math.sqrt(changed_share))
+            return None, None
+        factors.append(code.prediction.high / code.prediction.seconds)
+    factor = max(factors) ** _PART_OVER_WHOLE
+
+    kept = np.minimum(before.seconds, after.seconds)
+    came, went = (after.seconds - kept).sum(axis=1), (before.seconds - kept).sum(axis=1)
+    # The model may take further instructions to be hidden behind others. They could cost as much as the rest.
+    growth = (after.instructions + 1) / (before.instructions + 1)
+    growth = growth.clip(1 / factor, factor)
+    most_come = np.maximum(factor * came, before.seconds.sum(axis=1) * (growth - 1)).sum()
+    most_gone = np.maximum(factor * went, after.seconds.sum(axis=1) * (1 / growth - 1)).sum()
+    low = (kept.sum() + came.sum() / factor) / (kept.sum() + most_gone)
+    high = (kept.sum() + most_come) / (kept.sum() + went.sum() / factor)
+    return float(low), float(high)
 
 
 def _changed_functions(

@@ -10,6 +10,7 @@ import numpy as np
 from mica_phase.base.atomic import check_output, replacing
 from mica_phase.base.caveats import gravest_first
 from mica_phase.base.notebooks import ShownAsTable
+from mica_phase.base.sums import sums_by
 from mica_phase.base.types import Floats, StrPath
 from mica_phase.base.units import plural
 from mica_phase.store.profile import Profile, check_not_a_profile, open_profile
@@ -203,8 +204,8 @@ def _dear_lines(code: TimedCode, function_shares: Floats) -> dict[int, list[Time
     is_wanted = (function_shares >= _LEAST_SHARE_WITH_LINES)[code.function_of_row]
     lines = lines_of_rows(code.rows, is_wanted)
     places, place_of_row = np.unique(code.function_of_row * len(lines.lines) + lines.of_row, return_inverse=True)
-    shares = np.bincount(place_of_row, code.time.shares)
-    by_cause = {cause: np.bincount(place_of_row, values) for cause, values in code.time.by_cause.items()}
+    shares = sums_by(place_of_row, code.time.shares)
+    by_cause = {cause: sums_by(place_of_row, values) for cause, values in code.time.by_cause.items()}
     found: dict[int, list[TimedLine]] = {}
     for place in np.argsort(-shares, kind="stable")[: (shares >= _LEAST_SHARE_OF_LINE).sum()].tolist():
         function, line_index = divmod(int(places[place]), len(lines.lines))

@@ -7,6 +7,7 @@ import numpy as np
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.types import Floats, Integers
 from mica_phase.models.common.phases import cluster
+from mica_phase.schema.analyses.stalls import REFERENCE_CPI
 from mica_phase.schema.records import Column
 from mica_phase.store.profile import Profile, with_guesses
 
@@ -66,7 +67,8 @@ def label_intervals(
     if max_count is None:
         max_count = min(max(len(profile) // _INTERVALS_PER_PHASE, _LOWEST_DEFAULT_LIMIT), _HIGHEST_DEFAULT_LIMIT)
     weights = np.maximum(profile.intervals["instructions"], _TINY)
-    clustering = cluster(_points(profile, by), weights, max_count, count)
+    cycles = weights * _cycles_per_instruction(profile) if REFERENCE_CPI in with_guesses(profile) else None
+    clustering = cluster(_points(profile, by), weights, max_count, count, cycles)
     return Labelling(clustering.labels, clustering.representatives, by)
 
 
@@ -93,8 +95,8 @@ def _characteristic_coordinates(profile: Profile) -> list[Floats]:
         reliability = _reliability(profile, column, instructions)
         mean = np.average(values, weights=reliability * instructions + _TINY)
         parts.append(weight * np.sqrt(reliability) * (values - mean))
-    if "cpi_medium" in with_guesses(profile):
-        cost = _cycles_per_instruction(profile, instructions)
+    if REFERENCE_CPI in with_guesses(profile):
+        cost = _cycles_per_instruction(profile)
         mean_cost = np.average(cost, weights=instructions)
         parts.append(_COST_WEIGHT * cost / max(mean_cost, _TINY))
     return parts
@@ -111,8 +113,9 @@ def _reliability(profile: Profile, column: Column, instructions: Integers) -> Fl
     return np.minimum(event_rate / _COMMON_EVENT_RATE, 1)
 
 
-def _cycles_per_instruction(profile: Profile, instructions: Integers) -> Floats:
+def _cycles_per_instruction(profile: Profile) -> Floats:
     """Returns each interval's CPI on the medium reference core, plus the costs that this core leaves out."""
+    instructions = profile.intervals["instructions"]
     events = {**profile.counts, **with_guesses(profile)}
     unmodelled = sum(cycles * events[name] for name, cycles in _UNMODELLED_CYCLES.items() if name in events)
     return _steadied_cpi(profile, instructions) + unmodelled / instructions
@@ -120,6 +123,6 @@ def _cycles_per_instruction(profile: Profile, instructions: Integers) -> Floats:
 
 def _steadied_cpi(profile: Profile, instructions: Integers) -> Floats:
     """A short interval's CPI rests on a few samples. It is drawn towards the mean, or chance would make phases."""
-    cpi = with_guesses(profile)["cpi_medium"]
+    cpi = with_guesses(profile)[REFERENCE_CPI]
     reliability = min(float(np.median(profile.counts["sampled_instructions"])) / _ENOUGH_SIMULATED, 1)
     return reliability * cpi + (1 - reliability) * float(np.average(cpi, weights=instructions))

@@ -1,11 +1,13 @@
 """The functions in which each phase spends its time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from mica_phase.base.caveats import Minor
+from mica_phase.base.sums import sums_by
 from mica_phase.base.types import Floats, Integers
 from mica_phase.models.calibrated.attribution import attribute_time
 from mica_phase.store.code_rows import CodeRows
@@ -42,6 +44,7 @@ class Function:
 
 class PhaseFunctions(NamedTuple):
     by_phase: list[tuple[Function, ...]]  # the dearest first
+    time_shares: Sequence[float | None]  # of each phase, where time can be predicted
     warnings: list[str]
 
 
@@ -56,7 +59,7 @@ def functions_of_phases(profile: Profile, labels: Integers) -> PhaseFunctions:
     costs = block_lengths if block_times is None else block_times / np.maximum(executions.sum(axis=0), 1)
 
     def shares_by_function(of_blocks: Floats) -> Floats:
-        shares: Floats = np.bincount(names.of_block, of_blocks, len(names.functions)) / (of_blocks.sum() or 1)
+        shares: Floats = sums_by(names.of_block, of_blocks, len(names.functions)) / (of_blocks.sum() or 1)
         return shares
 
     by_phase = [
@@ -69,14 +72,15 @@ def functions_of_phases(profile: Profile, labels: Integers) -> PhaseFunctions:
             "the functions' shares are of instructions, not of time; profile the program again, with the default "
             "analyses and settings"
         )
-    return PhaseFunctions(by_phase, warnings)
+        return PhaseFunctions(by_phase, [None] * len(by_phase), warnings)
+    return PhaseFunctions(by_phase, (executions @ costs).tolist(), warnings)
 
 
 def _block_times(code: CodeRows) -> Floats | None:
     name, model = default_model()
     if model.obstacle(code.profile) or not code.details:
         return None
-    return np.bincount(code.block, attribute_time(code, name, model).shares, code.block_count)
+    return sums_by(code.block, attribute_time(code, name, model).shares, code.block_count)
 
 
 def _dearest(names: FunctionNames, shares: Floats, instruction_shares: Floats) -> tuple[Function, ...]:

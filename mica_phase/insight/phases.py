@@ -12,7 +12,7 @@ import numpy as np
 from mica_phase.base.atomic import check_output, replacing
 from mica_phase.base.caveats import Grave, Minor, gravest_first
 from mica_phase.base.errors import MicaPhaseError
-from mica_phase.base.frames import TableSource, is_frame, table_path
+from mica_phase.base.frames import Frame, TableSource, table_path
 from mica_phase.base.notebooks import ShownAsTable
 from mica_phase.base.types import Floats, Integers, Mask, StrPath
 from mica_phase.base.units import cut_name, plural
@@ -62,6 +62,8 @@ class Phase:
         predicted time and an `instruction_share`.
     differs : tuple of str
         How the phase differs from the rest of the run, the most striking first.
+    time_share : float or None
+        The phase's share of the run's time, as `functions` predicts it on its default machine. None where it cannot.
     """
 
     weight: float
@@ -75,6 +77,7 @@ class Phase:
     place: Place | None
     functions: tuple[Function, ...]
     differs: tuple[str, ...]
+    time_share: float | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -114,7 +117,7 @@ class Phases(ShownAsTable):
             differs=["; ".join(phase.differs) for phase in self.phases],
         )
 
-    def estimate_ipc(self, ipc: "Sequence[float] | TableSource") -> float:
+    def estimate_ipc(self, ipc: Sequence[float] | TableSource) -> float:
         """Estimates the whole run's IPC from that of each phase's representative, by adding up cycles.
 
         Parameters
@@ -128,7 +131,7 @@ class Phases(ShownAsTable):
         float
             The run's instructions per cycle.
         """
-        if isinstance(ipc, str | os.PathLike) or (is_frame(ipc) and np.ndim(ipc) == 2):
+        if isinstance(ipc, str | os.PathLike | Frame):
             representatives = [
                 Representative(phase.representative, phase.process, phase.thread, phase.interval)
                 for phase in self.phases
@@ -218,7 +221,7 @@ def phases(
         functions = functions_of_phases(profile, labels)
     else:
         places = [None] * len(weights)
-        functions = PhaseFunctions(by_phase=[()] * len(weights), warnings=[])
+        functions = PhaseFunctions(by_phase=[()] * len(weights), time_shares=[None] * len(weights), warnings=[])
 
     found = []
     for number, row in enumerate(labelling.representatives.tolist()):
@@ -235,6 +238,7 @@ def phases(
             place=places[number],
             functions=functions.by_phase[number],
             differs=_differences_from_rest(profile, is_member),
+            time_share=functions.time_shares[number],
         )
         found.append(phase)
 

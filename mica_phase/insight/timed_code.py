@@ -7,6 +7,7 @@ import numpy as np
 
 from mica_phase.base.caveats import Grave, Minor
 from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.sums import sums_by
 from mica_phase.base.types import Floats, Integers, StrPath
 from mica_phase.models.calibrated.attribution import CodeTime, attribute_time
 from mica_phase.models.calibrated.catalogue import NamedModel, find_model
@@ -90,7 +91,7 @@ class TimedCode:
 
     def by_function(self, values: Floats) -> Floats:
         """Adds up a value of each row."""
-        return np.bincount(self.function_of_row, values, len(self.names.functions))
+        return sums_by(self.function_of_row, values, len(self.names.functions))
 
 
 def default_model() -> NamedModel:

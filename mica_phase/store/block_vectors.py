@@ -15,7 +15,7 @@ from mica_phase.base.types import Integers
 
 from .layout import BLOCK_FIELDS, ENTRY_FIELDS, VECTOR_FIELDS
 from .safe_hdf5.files import reading
-from .safe_hdf5.members import open_dataset, open_group, read_dataset
+from .safe_hdf5.members import Dataset, open_dataset, open_group, read_dataset
 from .safe_hdf5.tables import read_table
 from .safe_hdf5.values import checked_integers, checked_texts
 
@@ -99,7 +99,7 @@ class BlockVectors:
                 part = slice(begin - slab_begin, end - slab_begin)
                 yield BlockVector(slab.block[part], slab.executions[part], slab.first[part])
 
-    def _read_entries(self, columns: dict[str, h5py.Dataset], part: slice) -> BlockVector:
+    def _read_entries(self, columns: dict[str, Dataset], part: slice) -> BlockVector:
         entries = {name: checked_integers(read_dataset(column, part)) for name, column in columns.items()}
         if (entries["block"] >= self._block_count).any():
             raise DamageError("a block vector names an unknown block")
@@ -124,7 +124,7 @@ class BlockVectors:
                 yield indexes, csr_array((executions, blocks, bounds), shape=(len(indexes), self._block_count))
 
 
-def _open_entries(file: h5py.File) -> dict[str, h5py.Dataset]:
+def _open_entries(file: h5py.File) -> dict[str, Dataset]:
     group = open_group(file, "block_counts")
     return {name: open_dataset(group, name) for name in ENTRY_FIELDS}
 

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mica_phase.base.sums import sums_by
 from mica_phase.base.types import Floats, Integers
 
 from .block_vectors import BlockVectors
@@ -76,7 +77,7 @@ class CodeRows:
 
     def block_sums(self, values: Floats) -> Floats:
         """Returns, for each row, the sum of the values of its block."""
-        return np.bincount(self.block, values, self.block_count)[self.block]
+        return sums_by(self.block, values, self.block_count)[self.block]
 
 
 class _Counts(Mapping[str, Floats]):
@@ -102,7 +103,7 @@ class _Counts(Mapping[str, Floats]):
             return self._instructions * is_in_class
         number = details.count_names.index(name)
         entries = self._order[self._bounds[number] : self._bounds[number + 1]]
-        return np.bincount(details.instruction[entries], details.value[entries], len(self._scale)) * self._scale
+        return sums_by(details.instruction[entries], details.value[entries], len(self._scale)) * self._scale
 
     def __contains__(self, name: object) -> bool:
         return name in self._names

@@ -9,6 +9,7 @@ import numpy as np
 from mica_phase.base.types import Integers
 from mica_phase.schema.columns import merge_counts
 
+from .safe_hdf5.members import write_dataset
 from .safe_hdf5.tables import COMPRESSION
 
 SLAB_ROWS = 2048  # of some 200 counts each, so 3 MB
@@ -28,7 +29,7 @@ def write_totals(file: h5py.File, instructions: Integers, totals: Mapping[str, i
     """Writes the group `whole_run`: the sum of the intervals' instructions, and `totals`."""
     whole_run = file.create_group("whole_run", track_order=True)
     for name, total in {"instructions": instructions.sum(), **totals}.items():
-        whole_run[name] = np.int64(total)
+        write_dataset(whole_run, name, np.array(total, np.int64))
 
 
 def write_slabs(file: h5py.File, table_name: str, slabs: Slabs) -> Mapping[str, int]:
@@ -44,7 +45,15 @@ def write_slabs(file: h5py.File, table_name: str, slabs: Slabs) -> Mapping[str, 
             largest = max(largest, int(values.max(initial=0)))
 
     group = file.create_group(table_name, track_order=True)
-    options = _dataset_options(rows, largest)
+    # Reading a long profile is mostly decompression, and half as many bytes take half as long.
+    dtype = np.int32 if largest <= np.iinfo(np.int32).max else np.int64
+    if rows < SLAB_ROWS:
+        parts = list(slabs())
+        for name in totals:
+            write_dataset(group, name, np.concatenate([part[name] for part in parts]).astype(dtype))
+        return totals
+    # Without a cache, HDF5 does not hold on to the chunks of every column until the file is closed.
+    options = {"shape": (rows,), "dtype": dtype, "chunks": (SLAB_ROWS,), "rdcc_nbytes": 1, **COMPRESSION}
     datasets = {name: group.create_dataset(name, **options) for name in totals}
     written = 0
     for slab in slabs():
@@ -52,16 +61,6 @@ def write_slabs(file: h5py.File, table_name: str, slabs: Slabs) -> Mapping[str, 
             datasets[name][written : written + len(values)] = values
         written += _row_count(slab)
     return totals
-
-
-def _dataset_options(rows: int, largest: int) -> dict[str, object]:
-    # Reading a long profile is mostly decompression, and half as many bytes take half as long.
-    dtype = np.int32 if largest <= np.iinfo(np.int32).max else np.int64
-    options: dict[str, object] = {"shape": (rows,), "dtype": dtype}
-    if rows >= SLAB_ROWS:
-        # Without a cache, HDF5 does not hold on to the chunks of every column until the file is closed.
-        options |= {"chunks": (SLAB_ROWS,), "rdcc_nbytes": 1, **COMPRESSION}
-    return options
 
 
 def _row_count(slab: Table) -> int:

@@ -12,7 +12,7 @@ from mica_phase.base.types import Integers
 
 from .layout import INDEX_COLUMNS
 from .measurement import Measurement, read_measurement
-from .safe_hdf5.members import member_names, open_dataset, open_group, read_dataset
+from .safe_hdf5.members import Dataset, member_names, open_dataset, open_group, read_dataset
 from .safe_hdf5.tables import check_size, open_table, read_columns, read_table
 from .safe_hdf5.values import checked_integers, checked_texts
 
@@ -81,7 +81,7 @@ class ProfileTables:
         return {name: read_measurement(self._machines, name, self.length) for name in self._machine_names}
 
 
-def _read_streams(columns: Mapping[str, h5py.Dataset]) -> dict[str, NDArray[Any]]:
+def _read_streams(columns: Mapping[str, Dataset]) -> dict[str, NDArray[Any]]:
     streams = read_columns(columns)
     for name in _STREAM_NUMBERS:
         streams[name] = checked_integers(streams[name])
@@ -89,7 +89,7 @@ def _read_streams(columns: Mapping[str, h5py.Dataset]) -> dict[str, NDArray[Any]
     return streams
 
 
-def _read_intervals(columns: Mapping[str, h5py.Dataset], stream_count: int) -> dict[str, Integers]:
+def _read_intervals(columns: Mapping[str, Dataset], stream_count: int) -> dict[str, Integers]:
     stored = read_columns(columns)
     intervals = {name: checked_integers(stored[name]) for name in INDEX_COLUMNS}
     checked_integers(intervals["instructions"], least=1)

@@ -2,6 +2,7 @@
 
 import re
 
+import cxxfilt
 import pycxxfilt
 
 # Compilers mark their copies and pieces of a function: `f.cold`, `f.isra.0`, `f.part.0.constprop.1`, `f.llvm.123`.
@@ -19,13 +20,16 @@ _OPERATOR = re.compile(r"\boperator\b")
 def function_name(symbol: str) -> str:
     """Returns the name without parameters and result type, so overloads share one. Other symbols stay as they are."""
     symbol = _COPY_SUFFIX.sub("", _SYMBOL_VERSION.sub("", symbol))
-    demangled = pycxxfilt.demangle(symbol) if symbol.startswith(("_Z", "_R")) and symbol.isascii() else None
-    if not demangled:
+    if not symbol.startswith(("_Z", "_R")) or not symbol.isascii():
+        return symbol
+    try:
+        if symbol.startswith("_R"):
+            return pycxxfilt.rust_demangle(symbol) or symbol
+        demangled: str = cxxfilt.demangle(symbol)  # LLVM's demangler refuses some of GCC's commonest symbols
+    except (ValueError, cxxfilt.Error):
         return symbol
     if _RUST_HASH.search(demangled):
         return _RUST_ESCAPE.sub(_rust_character, _RUST_HASH.sub("", demangled)).replace("..", "::")
-    if symbol.startswith("_R"):
-        return demangled
     name = _without_parameters(_QUALIFIERS.sub("", _ABI_TAG.sub("", demangled)))
     # Only a template's symbol has the type of its result.
     return _without_result_type(name) if name.endswith(">") else name

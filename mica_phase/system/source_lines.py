@@ -44,7 +44,7 @@ def _look_up(path: Path, addresses: Integers) -> list[SourceLine | None] | None:
     from symbolic.exceptions import SymbolicError
 
     try:
-        table = next(Archive.open(str(path)).iter_objects()).make_symcache()  # type: ignore[no-untyped-call]
+        table: Any = next(Archive.open(str(path)).iter_objects()).make_symcache()
         return [_line_to_show(table.lookup(address)) for address in addresses.tolist()]
     except (SymbolicError, UnicodeError):
         return None

@@ -72,7 +72,8 @@ def _find_symbols(elf: ELFFile, path: Path, offsets: Integers) -> Symbols:
     stubs = [section for name in (".plt", ".plt.sec", ".plt.got") if (section := elf.get_section_by_name(name))]
 
     # A function reaches up to the next of these boundaries. Even a stripped file has those of the unwind table.
-    boundaries = [np.array([0, *(section["sh_addr"] for section in stubs)]), _unwind_starts(elf)]
+    boundaries = [np.zeros(1, np.int64), _unwind_starts(elf)]
+    boundaries += [section["sh_addr"] + np.array([0, section["sh_size"]]) for section in stubs]
     for table in tables:
         boundaries += [table.symbols["address"], table.symbols["address"] + table.symbols["size"]]
     starts = np.unique(np.concatenate(boundaries))

@@ -174,6 +174,7 @@ class Memory:
             counts["string_blocks"] += block > address // 64
             distance = self.blocks.distance(block)
             missed = self.caches.missed(block)
+            counts.update(f"data_misses_in_{blocks}" for blocks in missed)
             if missed and size < 128:
                 crowds_set = self.crowding.miss(block, position)
                 for blocks in missed:
@@ -308,7 +309,7 @@ def analyse_stalls(stream, interval):
     """A Counter for each interval."""
     rows = [Counter() for _ in range(0, len(stream), interval)]
     code, memory, predictor, cores = FilteredStack(7), Memory(), Gehl(), reference_cores()
-    forwarding = Forwarding()
+    forwarding, code_caches = Forwarding(), Caches()
     sampled = sampled_slots(len(stream), interval)
     end, after_branch = 0, False
     for position, block in blocks_of(stream, interval):
@@ -320,6 +321,8 @@ def analyse_stalls(stream, interval):
         counts.update(jumps=jumped, mispredicted_conditional=mispredicted)
         code_distance = code.distance(start // 64) or 0
         count_miss(counts, "code", code_distance, OTHER_DISTANCES)
+        for line in range(start // 64, (block[-1].pc + block[-1].size - 1) // 64 + 1):
+            counts.update(f"code_misses_in_{blocks}" for blocks in code_caches.missed(line)[:4])
         accesses = [_accesses(memory, counts, *each) for each in enumerate(block, position)]
         if position // 512 in sampled:
             counts["sampled_instructions"] += len(block)

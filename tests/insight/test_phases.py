@@ -5,6 +5,7 @@ import shutil
 from collections import Counter
 from dataclasses import replace
 
+import h5py
 import numpy as np
 import pytest
 from command_line import refusal, run
@@ -54,6 +55,19 @@ def test_a_steady_run_has_one_phase_and_a_count_can_be_set(staged):
     assert (whole.weight, whole.representative, whole.place.hits) == (1, 0, 1)
 
 
+def test_intervals_that_cut_a_steady_loop_at_different_places_are_one_phase(assemble, run_profile):
+    step = "mov ecx, 3000\n2: addsd xmm0, xmm1; dec ecx; jnz 2b; mov ecx, 1500\n3: mulsd xmm2, xmm1; dec ecx; jnz 3b"
+    profile = run_profile(assemble(f"mov edx, 300\n1: {step}; dec edx; jnz 1b"), interval=76_500)
+    assert len(mica_phase.phases(profile).phases) == 1
+
+
+def test_a_tiny_phase_stays_only_if_it_takes_time():
+    points = np.repeat([[0.0], [5.0]], [99, 1], axis=0)
+    weights = np.repeat([1000.0, 10.0], [99, 1])
+    assert cluster(points, weights, 10).labels.max() == 0
+    assert cluster(points, weights, 10, costs=weights * np.repeat([1, 500], [99, 1])).labels.max() == 1
+
+
 def test_a_few_unlucky_samples_of_the_reference_core_make_no_phase(staged):
     profile = staged("m", 400, skip=100_000, limit=7_000_000)
     cycles = (0.8 * profile.counts["sampled_instructions"]).astype(int)
@@ -101,6 +115,8 @@ def test_the_representatives_give_the_whole_runs_ipc(staged, tmp_path):
     assert found.estimates["model"] == pytest.approx(
         1 / np.average(cpi, weights=profile.intervals["instructions"]), rel=0.05
     )
+    measured = f"{profile.instructions / (cpi @ profile.intervals['instructions']):.3f}"
+    assert f" {found.estimates['model']:.3f}     {measured} " in run("phases", profile.path).stdout
     rows = [phase.representative for phase in found.phases]
     table = tmp_path / "sim.csv"
     table.write_text("Interval;CPI\n" + "".join(f"{row};{cpi[row]:.8f}\n" for row in rows[::-1]))
@@ -116,6 +132,9 @@ def test_a_program_that_has_changed_gets_no_wrong_names(build, tmp_path):
     program = shutil.copy(build("stages.c", "-static"), tmp_path / "gone")
     profile = mica_phase.profile([program, "20", "m"], tmp_path / "gone.h5")
     shutil.copy(build("behaviours.c", "-static"), program)
+    assert mica_phase.phases(profile).phases[0].functions[0].name == "multiply"
+    with h5py.File(profile.path, "r+") as file:
+        del file["code"]  # as in a profile of an earlier release
     found = mica_phase.phases(profile)
     assert [function.name for function in found.phases[0].functions] == ["gone"]
     assert any("no names" in warning for warning in found.warnings)

@@ -93,7 +93,7 @@ def test_a_name_with_html_stays_text(browser, build, staged, tmp_path):
         ({"interval": "full"}, {"timeline", "kiviat", "reuse", "map", "ranking"}, "single interval"),
         ({"analyses": "ilp"}, {"timeline", "ilp_32", "kiviat", "map"}, "no prediction"),
         ({"analyses": "stalls"}, {"timeline", "stall_jumps"}, "no comparison"),
-        ({"definitions": "mica", "interval": "full"}, {"timeline", "reuse"}, "no measured IPC"),
+        ({"definitions": "mica", "interval": "full"}, {"timeline", "reuse"}, "the suite cannot be compared"),
     ],
 )
 def test_a_meagre_profile_gets_what_it_can_support(browser, staged, tmp_path, options, expected, reason):
@@ -101,7 +101,9 @@ def test_a_meagre_profile_gets_what_it_can_support(browser, staged, tmp_path, op
     mica_phase.report(staged("ms", **options), output)
     with opened(browser, output) as page:
         assert drawn(page) >= expected
-        assert all(words in page.inner_text("body") for words in (reason, "multiply"))
+        assert all(
+            words in page.text_content("#run0") + page.text_content("#comparison") for words in (reason, "multiply")
+        )
 
 
 def test_figures_save_as_pdf(staged, tmp_path):

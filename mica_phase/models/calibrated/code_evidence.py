@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -70,8 +71,9 @@ class CodeEvidence:
     def data_misses(self) -> dict[str, Floats]:
         """The misses times their latency, by the cause that they count for."""
         beyond = [self._weighted_misses(distance) for _, distance in _LEVELS.values()]
+        beyond.append(np.zeros(len(self._code)))
         weights = {}
-        for (cause, (latency, _)), missed, missed_next in zip(_LEVELS.items(), beyond, [*beyond[1:], 0], strict=True):
+        for (cause, (latency, _)), (missed, missed_next) in zip(_LEVELS.items(), pairwise(beyond), strict=True):
             weights[cause] = latency * (missed - missed_next).clip(min=0)
         # The kernel has just cleared or filled a block that is new.
         new_blocks = sum(self._counts[f"missed_{kind}_cold"] for kind in DATA_MISSES) + self._counts["string_blocks"]

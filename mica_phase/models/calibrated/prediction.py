@@ -84,7 +84,7 @@ def predict_calibrated(profile: Profile, name: str, model: MachineModel, *, corr
     factor = model.ranges.factor(risks, unfamiliar_share) if model.ranges else None
     warnings = [
         *distrust_warnings(profile),
-        *_range_warnings(model, risks, unfamiliar_share),
+        *_range_warnings(name, model, risks, unfamiliar_share),
         *_warnings(profile, model, estimate.grains, corrected_with=residuals.keys()),
     ]
     if model is not best_model:
@@ -192,16 +192,18 @@ def _residuals_elsewhere(profile: Profile, model: MachineModel, aliases: Collect
     return residuals
 
 
-def _range_warnings(model: MachineModel, risks: Mapping[str, float], unfamiliar_share: float) -> Iterator[str]:
+def _range_warnings(
+    name: str, model: MachineModel, risks: Mapping[str, float], unfamiliar_share: float
+) -> Iterator[str]:
     """Yields what makes this program's range wider than others'."""
     if unfamiliar_share >= NOTABLE_SHARE:
         yield (
-            f"{unfamiliar_share:.0%} of the time is spent in ways unlike anything in the model's training; the range "
-            "is widened, but the truth may well lie outside it"
+            f"{unfamiliar_share:.0%} of the time is spent in ways unlike anything that the model of {name} "
+            "was trained on; the range is widened, but the truth may well lie outside it"
         )
     if model.ranges and (risk := model.ranges.risk_to_warn_of(risks)):
         yield (
-            f"{risks[risk]:.0%} of the time {_RISK_TEXTS[risk]}, which the model predicts less well; "
+            f"{risks[risk]:.0%} of the time {_RISK_TEXTS[risk]}, which the model of {name} predicts less well; "
             "the range is widened"
         )
 

@@ -15,6 +15,11 @@ _COUNTS_TRIED = (*range(1, 13), 14, 16, 18, 21, 25, 30, 40, 50, 70, 100)  # amon
 _RESTARTS = 5  # of k-means, so that an unlucky start does not decide the number of phases
 _NEGLIGIBLE_DISTANCE = 0.08  # intervals this close are as good as alike
 _LEAST_GAIN = 0.06  # each further phase must remove this share of the variance that is left
+# A steady loop still varies, as intervals cut it at different places. Phases that are closer than this are one.
+_LEAST_PHASE_DISTANCE = 0.25
+# A phase with less than both of these shares of a run is not worth simulating, and joins its nearest.
+_LEAST_WEIGHT = 0.005
+_LEAST_COST = 0.01
 
 # An interval is a transition if its neighbours are this far apart, and it lies well between them.
 _LEAST_JUMP = 0.5
@@ -27,10 +32,13 @@ class Clustering(NamedTuple):
     representatives: Integers  # for each phase, the interval that is most typical of it
 
 
-def cluster(points: Floats, weights: Floats, most: int, count: int | None = None) -> Clustering:
+def cluster(
+    points: Floats, weights: Floats, most: int, count: int | None = None, costs: Floats | None = None
+) -> Clustering:
     """Finds the phases of a run whose intervals are `points`, in order of time.
 
-    There are `count` phases if that is given, and otherwise as many as pay, up to `most`.
+    There are `count` phases if that is given, and otherwise as many as pay, up to `most`. `costs` are the
+    intervals' cycles, if those are known.
     """
     with threadpool_limits(1):  # sums in another order could break a tie another way
         fitted = _rows_to_fit(points, weights)
@@ -41,6 +49,8 @@ def cluster(points: Floats, weights: Floats, most: int, count: int | None = None
         counts = [most] if count else sorted({min(tried, most) for tried in _COUNTS_TRIED})
         centres = _best_centres(points[fitted], weights[fitted], counts)
         labels = _numbered_by_appearance(nearest(points, centres, 1).indexes[:, 0])
+        if not count:
+            labels = _without_needless_phases(labels, points, weights, weights if costs is None else costs)
     representatives = []
     for phase in range(labels.max() + 1):
         rows = np.flatnonzero(labels == phase)
@@ -109,6 +119,23 @@ def _best_centres(points: Floats, weights: Floats, counts: list[int]) -> Floats:
             best_centres = fitted.cluster_centers_
             least_cost = cost(fitted.inertia_, count)
     return best_centres
+
+
+def _without_needless_phases(labels: Integers, points: Floats, weights: Floats, costs: Floats) -> Integers:
+    """Merges each phase that is tiny, or much like another, with its nearest. The closest two go first."""
+    while labels.max() > 0:
+        members = labels == np.arange(labels.max() + 1)[:, np.newaxis]
+        phase_weights = members @ weights
+        centres = (members * weights) @ points / phase_weights[:, np.newaxis]
+        distances = np.linalg.norm(centres[:, np.newaxis] - centres, axis=2)
+        is_tiny = (phase_weights < _LEAST_WEIGHT * weights.sum()) & (members @ costs < _LEAST_COST * costs.sum())
+        distances[(distances >= _LEAST_PHASE_DISTANCE) & ~is_tiny[:, np.newaxis]] = np.inf
+        np.fill_diagonal(distances, np.inf)
+        if np.isinf(distances).all():
+            break
+        merged, kept = np.unravel_index(distances.argmin(), distances.shape)
+        labels = _numbered_by_appearance(np.where(labels == merged, kept, labels))
+    return labels
 
 
 def _numbered_by_appearance(labels: Integers) -> Integers:

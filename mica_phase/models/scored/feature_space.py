@@ -11,10 +11,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from mica_phase.base.types import Floats, Integers
+from mica_phase.schema.analyses.stalls import REFERENCE_CPI
 from mica_phase.schema.features import FEATURES
 
 from ..common.scaling import Scaling, StoredScaling
-from .run_phases import REFERENCE_CPI, RunPhases, reference_cpi
+from .run_phases import RunPhases, reference_cpi
 
 # These features are themselves cycles per instruction, so they enter as logarithms, after adding the number given.
 _LOGARITHMIC = {REFERENCE_CPI: 0.0, "ilp_cycles_256_rate": 0.02}

@@ -212,11 +212,7 @@ def _from_shipped_model(speeds: PredictedSpeeds, name: str, path: Path) -> Known
         *thread_warnings(profile),
         *speeds.model.inputs.mismatch_warnings(profile, speeds.grains),
     }
-    warnings = [
-        f"the seconds rest on the model of {name}, where {text}"
-        for text in prediction.warnings
-        if text not in said_anyway and not isinstance(text, Minor)
-    ]
+    warnings = [text for text in prediction.warnings if text not in said_anyway and not isinstance(text, Minor)]
     kernel_share = None if prediction.system_seconds is None else prediction.system_seconds / prediction.seconds
     return replace(time, kernel_share=kernel_share, warnings=tuple(warnings))
 

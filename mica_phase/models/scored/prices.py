@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 from mica_phase.base.caveats import Minor
 from mica_phase.base.errors import MicaPhaseError
@@ -16,7 +16,7 @@ from .filters import listed
 from .machine_facts import MachineFacts, instance_key
 from .price_lists import Offer, read_offers
 
-Prices: TypeAlias = "TableSource | Mapping[str, float]"
+Prices = TableSource | Mapping[str, float]
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 
 from mica_phase.base.types import Floats, Integers
+from mica_phase.schema.analyses.stalls import REFERENCE_CPI
 from mica_phase.store.features import feature_matrix
 from mica_phase.store.profile import Profile
 from mica_phase.store.spinning import without_spinning
 
 from ..common.phases import group_alike
 
-REFERENCE_CPI = "cpi_medium"  # time is counted in cycles of this reference core, since it must not depend on a machine
 _LEAST_REFERENCE_CPI = 0.1  # it is divided by
 _MOST_INTERVALS = 2000  # each is compared with every training phase, so this bounds the time of a prediction
 _GOLDEN_RATIO = 0.618034  # its fractional part

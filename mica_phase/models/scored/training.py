@@ -37,7 +37,7 @@ def train_scores(
     *,
     name: str | None = None,
     values: str | None = None,
-    facts: "TableSource | None" = None,
+    facts: TableSource | None = None,
     model: str = DEFAULT_MODEL,
     families: Mapping[str, str] | None = None,
     output: StrPath | None = None,

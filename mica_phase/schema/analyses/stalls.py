@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from mica_phase.base.types import Floats
 
 NAME = "stalls"
+REFERENCE_CPI = "cpi_medium"  # the column that stands for an interval's cost where no machine is meant
 
 # The reuse distances at which misses are counted.
 DATA_MISS_DISTANCES = tuple(512 * 4**step for step in range(8))  # in blocks

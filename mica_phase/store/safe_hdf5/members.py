@@ -1,7 +1,12 @@
-"""Opens and reads one group, dataset or attribute, after checking that this is safe."""
+"""Opens and reads one group, dataset or attribute, after checking that this is safe.
+
+A profile has hundreds of small datasets. They go through h5py's low-level interface, which takes a third of the time.
+"""
 
 import json
 import math
+from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -15,6 +20,7 @@ from .errors import library_call
 
 BEST_COMPRESSION = 1100  # deflate makes no data smaller by a larger factor
 
+_SMALLEST_FILE = 48  # bytes; every HDF5 file has a superblock
 _MOST_MEMBERS = 2000  # of one group; this also limits the machines of a profile
 _LARGEST_CHUNK = 1 << 24  # values; HDF5 unpacks a whole chunk to read any part of it
 # The filters that are built into HDF5. Any other would make it look for a plug-in.
@@ -32,73 +38,110 @@ def member_names(parent: h5py.Group) -> list[str]:
     return names
 
 
+@dataclass(frozen=True, eq=False, slots=True)
+class Dataset:
+    """One that `open_dataset` has checked."""
+
+    handle: h5py.h5d.DatasetID
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    @property
+    def name(self) -> str:
+        return _name_of(self.handle)
+
+
 def open_group(parent: h5py.Group, name: str) -> h5py.Group:
     """Returns the member of that name, which must be a group."""
-    member = _open_member(parent, name)
-    if not isinstance(member, h5py.Group):
+    handle = _open_member(parent, name)
+    if not isinstance(handle, h5py.h5g.GroupID):
         raise DamageError(f"{name} is not a group")
-    return member
+    return h5py.Group(handle)
 
 
-def open_dataset(parent: h5py.Group, name: str, dimensions: int = 1) -> h5py.Dataset:
+def open_dataset(parent: h5py.Group, name: str, dimensions: int = 1) -> Dataset:
     """Returns the member of that name, which must be a dataset that reaches neither other files nor all memory."""
-    dataset = _open_member(parent, name)
-    if not isinstance(dataset, h5py.Dataset):
+    handle = _open_member(parent, name)
+    if not isinstance(handle, h5py.h5d.DatasetID):
         raise DamageError(f"{name} is not a dataset")
     with library_call():
-        properties = dataset.id.get_create_plist()
-        is_virtual = properties.get_layout() == h5py.h5d.VIRTUAL
+        properties = handle.get_create_plist()
+        layout = properties.get_layout()
         external_files = properties.get_external_count()
         filters = {properties.get_filter(index)[0] for index in range(properties.get_nfilters())}
-        shape = dataset.shape
-        chunk_shape = dataset.chunks or ()
-        dtype = dataset.dtype
-        file_bytes = file_size(dataset)
+        shape = handle.shape
+        chunk_shape = properties.get_chunk() if layout == h5py.h5d.CHUNKED else ()
+        dtype = handle.dtype
 
-    if is_virtual or external_files:
-        raise DamageError(f"{dataset.name} is stored outside the file")
+    if layout == h5py.h5d.VIRTUAL or external_files:
+        raise DamageError(f"{_name_of(handle)} is stored outside the file")
     if not filters <= _KNOWN_FILTERS:
-        raise DamageError(f"{dataset.name} has an unknown filter")
+        raise DamageError(f"{_name_of(handle)} has an unknown filter")
     if shape is None or len(shape) != dimensions:
-        raise DamageError(f"{dataset.name} has the wrong shape")
+        raise DamageError(f"{_name_of(handle)} has the wrong shape")
+    dataset = Dataset(handle, shape, dtype)
     is_numbers = dtype.kind in "iufb"
     is_text = dtype.kind == "O" and h5py.check_string_dtype(dtype)
     if not (is_numbers or is_text):
         raise DamageError(f"{dataset.name} is neither numbers nor text")
-    data_bytes = math.prod(shape) * dtype.itemsize
     chunk_values = math.prod(chunk_shape)
-    if max(data_bytes, chunk_values) > BEST_COMPRESSION * file_bytes:
+    claimed = max(math.prod(shape) * dtype.itemsize, chunk_values)
+    if claimed > BEST_COMPRESSION * _SMALLEST_FILE and claimed > BEST_COMPRESSION * file_size(dataset):
         raise DamageError(f"{dataset.name} claims more data than the file can hold")
     if chunk_values > _LARGEST_CHUNK:
         raise DamageError(f"{dataset.name} has oversized chunks")
     return dataset
 
 
-def _open_member(parent: h5py.Group, name: str) -> h5py.Group | h5py.Dataset | None:
-    """Opens only what is really in this file, since a link could reach another. Returns None for a named type."""
+def _open_member(parent: h5py.Group, name: str) -> Any:
+    """Opens only what is really in this file, since a link could reach another."""
     with library_call():
-        link = parent.get(name, getlink=True)
-    if not isinstance(link, h5py.HardLink):
-        raise DamageError(f"{name} is missing or is a link")
-    # `parent[name]` does the same, but makes a File object each time, and a profile has hundreds of members.
+        encoded = name.encode()
+        links = parent.id.links
+        if links.exists(encoded) and links.get_info(encoded).type == h5py.h5l.TYPE_HARD:
+            return h5py.h5o.open(parent.id, encoded)
+    raise DamageError(f"{name} is missing or is a link")
+
+
+def _name_of(handle: h5py.h5d.DatasetID) -> str:
+    return str(h5py.h5i.get_name(handle).decode(errors="replace"))
+
+
+def file_size(dataset: Dataset) -> int:
+    """Returns the bytes of the dataset's file."""
     with library_call():
-        handle = h5py.h5o.open(parent.id, name.encode())
-        if isinstance(handle, h5py.h5g.GroupID):
-            return h5py.Group(handle)
-        if isinstance(handle, h5py.h5d.DatasetID):
-            return h5py.Dataset(handle, readonly=True)
-    return None
+        return int(h5py.h5i.get_file_id(dataset.handle).get_filesize())
 
 
-def file_size(dataset: h5py.Dataset) -> int:
-    """Returns the bytes of the dataset's file. `dataset.file` would take longer than reading a short dataset does."""
-    return int(h5py.h5i.get_file_id(dataset.id).get_filesize())
-
-
-def read_dataset(dataset: h5py.Dataset, part: slice | None = None) -> NDArray[Any]:
-    """Returns all of a dataset that `open_dataset` has opened, or a part of it."""
+def read_dataset(dataset: Dataset, part: slice | None = None) -> NDArray[Any]:
+    """Returns all of a dataset, or a part of it."""
     with library_call():
-        return np.asarray(dataset[... if part is None else part])
+        if part is None and dataset.dtype.kind != "O":
+            values = np.zeros(dataset.shape, dataset.dtype)
+            dataset.handle.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+            return values
+        whole = h5py.Dataset(dataset.handle, readonly=True)
+        if dataset.dtype.kind == "O":
+            whole = whole.asstr(errors="surrogateescape")
+        return np.asarray(whole[... if part is None else part])
+
+
+def write_dataset(parent: h5py.Group, name: str, values: NDArray[Any]) -> None:
+    """Stores numbers without compression."""
+    space = h5py.h5s.create_simple(values.shape)
+    kind = h5py.h5t.py_create(values.dtype, logical=True)
+    handle = h5py.h5d.create(parent.id, name.encode(), kind, space, dcpl=_without_dates())
+    handle.write(h5py.h5s.ALL, h5py.h5s.ALL, np.asarray(values, order="C"))
+
+
+@cache
+def _without_dates() -> Any:
+    properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    properties.set_obj_track_times(False)
+    return properties
 
 
 def read_attribute(parent: h5py.Group, name: str) -> Any:

@@ -10,7 +10,16 @@ from numpy.typing import NDArray
 from mica_phase.base.damage import DamageError
 
 from .errors import TooLargeError
-from .members import BEST_COMPRESSION, file_size, member_names, open_dataset, open_group, read_dataset
+from .members import (
+    BEST_COMPRESSION,
+    Dataset,
+    file_size,
+    member_names,
+    open_dataset,
+    open_group,
+    read_dataset,
+    write_dataset,
+)
 
 COMPRESSION_LEVEL = 1  # higher ones are much slower, and gain little
 COMPRESSION = {"compression": "gzip", "compression_opts": COMPRESSION_LEVEL, "shuffle": True}  # for `create_dataset`
@@ -21,17 +30,17 @@ _MOST_TEXTS = 1_000_000  # in one column
 _TEXTS_AT_ONCE = 8  # few, since each may be as long as the file
 
 
-def open_table(parent: h5py.Group, name: str, required: Iterable[str] = ()) -> dict[str, h5py.Dataset]:
+def open_table(parent: h5py.Group, name: str, required: Iterable[str] = ()) -> dict[str, Dataset]:
     """Returns all the columns of a table, unread. Those named in `required` must be among them."""
     group = open_group(parent, name)
     column_names = dict.fromkeys([*member_names(group), *required])
     return {column: open_dataset(group, column) for column in column_names}
 
 
-def check_size(*tables: Mapping[str, h5py.Dataset]) -> None:
+def check_size(*tables: Mapping[str, Dataset]) -> None:
     """Refuses open tables that together are too large for memory, although each may be small in the file."""
     columns = [column for table in tables for column in table.values()]
-    values = sum(column.size for column in columns)
+    values = sum(len(column) for column in columns)
     if values > MOST_VALUES:
         raise TooLargeError(f"{values:,} values, over the limit of {MOST_VALUES:,}")
     if columns and values > BEST_COMPRESSION * file_size(columns[0]):
@@ -45,7 +54,7 @@ def read_table(
     return read_columns(open_table(parent, name, required), length)
 
 
-def read_columns(columns: Mapping[str, h5py.Dataset], length: int | None = None) -> dict[str, NDArray[Any]]:
+def read_columns(columns: Mapping[str, Dataset], length: int | None = None) -> dict[str, NDArray[Any]]:
     """Reads a table that is open already. Opening it again would take longer than reading a short one does."""
     if not columns:
         return {}
@@ -68,13 +77,12 @@ class _TextReader:
     def __init__(self, file_bytes: int) -> None:
         self._bytes_left = file_bytes
 
-    def read(self, column: h5py.Dataset) -> NDArray[Any]:
+    def read(self, column: Dataset) -> NDArray[Any]:
         if len(column) > _MOST_TEXTS:
             raise DamageError(f"{column.name} has more than {_MOST_TEXTS:,} texts")
-        decoded = column.asstr(errors="surrogateescape")
         texts: list[str] = []
         for start in range(0, len(column), _TEXTS_AT_ONCE):
-            batch = read_dataset(decoded, slice(start, start + _TEXTS_AT_ONCE)).tolist()
+            batch = read_dataset(column, slice(start, start + _TEXTS_AT_ONCE)).tolist()
             texts += batch
             self._bytes_left -= sum(len(text) + 1 for text in batch)
             if self._bytes_left < 0:
@@ -92,4 +100,4 @@ def write_table(parent: h5py.Group, name: str, table: Mapping[str, Any]) -> None
         elif len(values) >= _COMPRESS_FROM:
             group.create_dataset(column, data=values, **COMPRESSION)
         else:
-            group.create_dataset(column, data=values)
+            write_dataset(group, column, np.asarray(values))

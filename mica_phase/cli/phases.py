@@ -72,7 +72,7 @@ def _phase_rows(phase: "api.Phase") -> list[tuple[str, str]]:
     rows = [("representative", representative)]
     if place := phase.place:
         file = place.file or "generated code"
-        rows.append(("starts at", f"hit {place.hits:,} of offset {place.offset:#x} in {file}"))
+        rows.append(("starts at", f"execution {place.hits:,} of the instruction at offset {place.offset:#x} in {file}"))
     if phase.functions:
         functions = [f"{cut_name(function.name)} ({function.share:.0%})" for function in phase.functions]
         rows.append(("time in", ", ".join(functions)))
@@ -88,7 +88,9 @@ def _print_estimates(found: "api.Phases", given_estimate: float | None) -> None:
         rows.append((f"on {machine}", f"{ipc:.3f}", f"{measured:.3f}", f"{ipc / measured - 1:+.1%}"))
     if rows:
         print_line()
-        print_table(("whole-run IPC", "from the representatives", "measured", "error"), rows, numbers=[1, 2, 3])
+        print_table(
+            ("whole-run IPC", "from the representatives", "measured in all intervals", "error"), rows, numbers=[1, 2, 3]
+        )
     if given_estimate:
         print_line()
         print_line(

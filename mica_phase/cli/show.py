@@ -16,7 +16,7 @@ from .terminal import PATH, json_option, percent, print_json, print_line, print_
 from .timelines import phase_timeline, timeline
 
 # The characteristics that get a timeline, in this order: one each for parallelism, memory and branches.
-_SHOWN_OVER_TIME = ("ilp_128", "mix_load", "ppm_gas_12")
+_SHOWN_OVER_TIME = {"ilp_128": "ILP", "mix_load": "loads", "ppm_gas_12": "mispredicted"}
 # A profile with more intervals gets no timeline of phases, as finding them would keep `show` from being quick.
 _MOST_INTERVALS_CLUSTERED = 20_000
 _MOST_THREADS = 8
@@ -148,10 +148,10 @@ def _timeline_rows(profile: "api.Profile") -> list[tuple[str, str]]:
 
         rows.append(("phases", phase_timeline(label_intervals(profile).labels)))
     columns = {column.name: column for column in profile.columns}
-    for name in _SHOWN_OVER_TIME:
+    for name, title in _SHOWN_OVER_TIME.items():
         if column := columns.get(name):
             values = column.compute(profile.counts)
-            rows.append((column.title, timeline(values, profile.intervals["instructions"], per_cycle=column.per_cycle)))
+            rows.append((title, timeline(values, profile.intervals["instructions"], per_cycle=column.per_cycle)))
     return rows
 
 

@@ -74,7 +74,8 @@ def comparison_set(
     columns = common_columns(everyone)
     if not columns:
         raise MicaPhaseError("the profiles have no comparable characteristic in common; profile them with all analyses")
-    most_columns = max(len(program.columns) for program in everyone)
+    # Profiles have a few characteristics that are newer than the shipped suite. No user can change that.
+    most_columns = max(len(program.columns) for program in (members if members and suite is None else everyone))
     if len(columns) < most_columns:
         warnings.append(
             f"the comparison uses only {plural(len(columns), 'characteristic')} of {most_columns}, as the profiles "

@@ -76,6 +76,7 @@ _WORDINGS = {
     ),
     "footprint_data_blocks": _footprint("data"),
     "footprint_code_blocks": _footprint("code"),
+    "footprint_new_pages": _Wording("more new memory", "less new memory", ",.0f", "{} pages an interval"),
     "reuse_lt_512": _reuse(512),
     "reuse_lt_16384": _reuse(16384),
     "ilp_32": _parallelism(32),

@@ -14,7 +14,7 @@ from mica_phase.models.common.weights import instruction_weights
 class PhaseClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """Clusters intervals into phases, as `phases` does, but by coordinates of your choice.
 
-    Unless `n_clusters` is given, clusters that are less than 0.25 apart become one, so scale the coordinates accordingly.
+    Unless `n_clusters` is given, clusters that are less than 0.25 apart become one, so scale the coordinates.
 
     Parameters
     ----------

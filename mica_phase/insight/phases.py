@@ -257,6 +257,8 @@ def _differences_from_rest(profile: Profile, is_member: Mask) -> tuple[str, ...]
     if is_member.all():
         return ()
     columns = [column for column in method_columns(profile) if has_wording(column)]
+    # It is no part of the method, but its page faults are often all that sets a phase apart.
+    columns += [column for column in profile.columns if column.name == "footprint_new_pages"]
     rest_values, phase_values = group_values(profile, is_member.astype(np.int64), columns)
     return contrast(phase_values, rest_values, columns)
 

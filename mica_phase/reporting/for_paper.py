@@ -10,6 +10,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 from mica_phase.base.atomic import replacing
+from mica_phase.base.units import format_figure
 
 from .figure import BAND_OPACITY, KIVIAT_FILL_ALPHA, KIVIAT_RINGS, Axis, Figure, Series
 
@@ -29,8 +30,9 @@ _PAGE_INCHES = 7
 # In points. Names along an axis are many and long, so they are smaller than other text.
 _NAME_FONT_SIZE = 6
 # They tell how many entries of a legend fit side by side.
-_CHARACTERS_PER_INCH = 15
+_CHARACTERS_PER_INCH = 14
 _LEGEND_HANDLE_CHARACTERS = 7
+_MOST_NARROW_TICKS = 5
 # An axis that goes beyond this has ticks such as 20k and 5M.
 _LARGEST_PLAIN_TICK = 1e4
 # A logarithmic axis whose ends are within this factor also has ticks between the powers of ten.
@@ -63,14 +65,24 @@ def _draw_figure(figure: Figure) -> Canvas:
     else:
         _label_axis(axes, "x", figure.x)
         _label_axis(axes, "y", figure.y)
+        if figure.narrow and not figure.x.log:
+            axes.locator_params("x", nbins=_MOST_NARROW_TICKS)
         if figure.y.title == figure.title:  # it may be too long to stand beside a low figure
             axes.set(ylabel="")
             axes.set_title(figure.title, fontsize=_STYLE["font.size"])
     if legend_names:
-        longest = max(map(len, legend_names)) + _LEGEND_HANDLE_CHARACTERS
-        legend_columns = max(int(width * _CHARACTERS_PER_INCH / longest), 1)
+        legend_columns = _legend_columns(legend_names, width)
         canvas.legend(legend_handles, legend_names, loc="outside upper center", ncols=legend_columns, frameon=False)
     return canvas
+
+
+def _legend_columns(names: list[str], inches: float) -> int:
+    """Returns as many as fit. Each is as wide as its longest name."""
+    lengths = np.array([len(name) + _LEGEND_HANDLE_CHARACTERS for name in names])
+    for count in range(len(names), 1, -1):
+        if sum(column.max() for column in np.array_split(lengths, count)) <= inches * _CHARACTERS_PER_INCH:
+            return count
+    return 1
 
 
 def _draw_series(axes: Any, series: Series) -> Any:
@@ -125,10 +137,11 @@ def _label_axis(axes: Any, letter: str, axis: Axis) -> None:
         drawn_axis.set_ticks(range(len(axis.names)), axis.names, fontsize=_NAME_FONT_SIZE)
     elif axis.tick_labels:
         drawn_axis.set_ticks(axis.ticks, axis.tick_labels)
+        drawn_axis.minorticks_off()
     elif max(drawn_axis.get_view_interval()) > _LARGEST_PLAIN_TICK:
         drawn_axis.set_major_formatter(EngFormatter(sep=""))
     elif axis.log:
-        drawn_axis.set_major_formatter("{x:g}")
+        drawn_axis.set_major_formatter(lambda value, _: format_figure(value))
     # The usual labels of a logarithmic axis are mathematical text, which is turned off.
     if axis.log:
         low, high = drawn_axis.get_view_interval()

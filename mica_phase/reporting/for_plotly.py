@@ -144,7 +144,7 @@ def _polar_layout(figure: Figure) -> dict[str, Any]:
 
 def _cartesian_layout(figure: Figure) -> dict[str, Any]:
     layout: dict[str, Any] = {
-        "margin": {"l": 64, "r": 16, "t": 12, "b": 50},
+        "margin": {"l": 64, "r": 16, "t": 12, "b": 50 + 16 * figure.x.title.count("\n")},
         "xaxis": _axis(figure.x),
         "yaxis": _axis(figure.y),
     }

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from mica_phase.base.caveats import Minor, about, gravest_first, merged
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.types import Floats
+from mica_phase.base.units import format_share
 from mica_phase.insight.functions import Functions, functions
 from mica_phase.insight.phases import Phases
 from mica_phase.insight.program import Program
@@ -200,7 +201,7 @@ def _phase_kiviats(compared: ComparedRun) -> list[Figure]:
             compared.space,
             compared.program.phases[phase],
             name=f"kiviat-phase-{phase}",
-            title=f"phase {phase} ({weights[phase]:.0%})",
+            title=f"phase {phase} ({format_share(weights[phase])})",
             line_colour=colour(phase),
         )
         for phase in sorted(heaviest_first[:_MOST_PHASE_KIVIATS])

@@ -188,7 +188,9 @@ def _warnings(
     system_share = measurement.system_seconds / max(cpu_seconds, _LEAST_SECONDS)
     has_much_system_time = system_share > _MUCH_SYSTEM_SHARE and measurement.system_seconds > _MUCH_SYSTEM_SECONDS
     if source.name == MARKERS and has_much_system_time:
-        warnings.append(f"{system_share:.0%} of the CPU time is system time, which markers cannot leave out of the IPC")
+        warnings.append(
+            f"{system_share:.0%} of the CPU time is system time; without hardware counters, that lowers the IPC"
+        )
     if measurement.spread is not None and measurement.spread > _MUCH_SPREAD:
         warnings.append(
             f"repeats differ by {measurement.spread:.0%} in a typical interval; measure on a quieter machine, or with "

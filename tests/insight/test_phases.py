@@ -116,7 +116,7 @@ def test_the_representatives_give_the_whole_runs_ipc(staged, tmp_path):
         1 / np.average(cpi, weights=profile.intervals["instructions"]), rel=0.05
     )
     measured = f"{profile.instructions / (cpi @ profile.intervals['instructions']):.3f}"
-    assert f" {found.estimates['model']:.3f}     {measured} " in run("phases", profile.path).stdout
+    assert run("phases", profile.path).stdout.split()[-3:-1] == [f"{found.estimates['model']:.3f}", measured]
     rows = [phase.representative for phase in found.phases]
     table = tmp_path / "sim.csv"
     table.write_text("Interval;CPI\n" + "".join(f"{row};{cpi[row]:.8f}\n" for row in rows[::-1]))

@@ -21,7 +21,7 @@ from .machine_facts import ARM
 from .model_file import LARGEST_LOG_SPEED, ScoreModel
 from .run_phases import RunPhases
 
-_NOTABLE_VECTOR_SHARE = 0.05  # of the instructions; the C library alone seldom reaches it
+_NOTABLE_VECTOR_SHARE = 0.1  # of the instructions; the C library alone seldom reaches it
 _PLAUSIBLE_CLOCK_HZ = 3e9
 _NOTABLE_FLOAT_SHARE = 0.02  # of the instructions; with less, `long double` cannot matter much
 

@@ -1,15 +1,12 @@
 """The manual's commands run, and its links lead somewhere."""
 
 import json
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from extended_package import extend_package
 from folders import ROOT
+from manual import blocks, shell
 
 import mica_phase
 from mica_phase.workflows.campaigns.plan import read_plan
@@ -18,18 +15,6 @@ PAGES = [
     ROOT / "README.md",
     *sorted(path for folder in ("docs", "models", "experiments") for path in (ROOT / folder).rglob("*.md")),
 ]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-
-
-def shell(script, folder):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    options = {"cwd": folder, "env": os.environ | {"PATH": path}, "stdin": subprocess.DEVNULL}
-    result = subprocess.run(["bash", "-ec", script], capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
 
 
 def test_the_tutorial_and_its_completion(tmp_path):

@@ -69,7 +69,7 @@ def warn(warnings: Iterable[str], *, in_full: bool = False) -> None:
     for warning in shown:
         say(f"warning: {warning}")
     if len(shown) < len(warnings):
-        say(f"--verbose shows {len(warnings) - len(shown)} more, of less weight")
+        say(f"--verbose shows {len(warnings) - len(shown)} more")
 
 
 def is_verbose() -> bool:

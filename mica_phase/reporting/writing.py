@@ -9,7 +9,7 @@ import jinja2
 
 from mica_phase.base import units
 from mica_phase.base.atomic import check_output, make_folder, replacing
-from mica_phase.base.caveats import MOST_SHOWN
+from mica_phase.base.caveats import MOST_SHOWN, Minor
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.types import StrPath
 from mica_phase.base.version import __version__
@@ -130,6 +130,7 @@ def _page(contents: Contents) -> str:
         "plural": units.plural,
         "seconds": units.format_seconds,
     }
+    environment.tests["minor"] = lambda warning: isinstance(warning, Minor)
     environment.globals["most_warnings"] = MOST_SHOWN
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("report.html").render(

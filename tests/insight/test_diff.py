@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from command_line import refusal, run
+from manual import blocks, shell
 
 import mica_phase
 
@@ -113,3 +114,13 @@ def test_profiles_that_cover_different_things_are_refused_or_warned_of_first(sta
         "--skip and --limit"
         in mica_phase.diff(staged("ms"), staged("m", 400, skip=100_000, limit=7_000_000)).warnings[0]
     )
+
+
+def test_the_manuals_recipe_for_ci_fails_on_a_slower_build(build, tmp_path):
+    [recipe] = [block for block in blocks("diff.md", "sh") if "GITHUB_STEP_SUMMARY" in block]
+    for name, rounds in {"base": 5, "head": 6}.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "app").write_text(f"#!/bin/sh\nexec {build('costs.c', '-g', '-static')} {rounds} count\n")
+        (tmp_path / name / "app").chmod(0o755)
+    assert shell(f"GITHUB_STEP_SUMMARY=summary; set +e\n{recipe}echo $?", tmp_path) == "3\n"
+    assert "| `count` |" in (tmp_path / "summary").read_text()

@@ -9,7 +9,6 @@ import numpy as np
 from mica_phase.base.caveats import Minor
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.types import Floats
-from mica_phase.base.units import plural
 from mica_phase.store.profile import Profile
 from mica_phase.system.architectures import X86_64
 
@@ -82,9 +81,11 @@ class PredictedSpeeds:
             )
         if model.card.blind_spot and self._spends_much_in_kernel():
             yield model.card.blind_spot
-        if donor_kinds := [model.donor_kinds[index] for index in shown if model.donor_kinds[index]]:
-            whom = "this machine" if len(shown) == 1 else plural(len(donor_kinds), "machine")
-            donor = donor_kinds[0] if len(set(donor_kinds)) == 1 else "machines like them"
+        # In a long list, some machines always borrow. Their ranges show it.
+        donor_kinds = {model.donor_kinds[index] for index in shown}
+        if all(donor_kinds):
+            whom = "this machine" if len(shown) == 1 else "these machines"
+            donor = donor_kinds.pop() if len(donor_kinds) == 1 else "machines like them"
             yield Minor(f"some scores of {whom} are borrowed from {donor}; that widens the range")
         if "mix_x87" not in profile.whole_run and profile.whole_run.get("mix_float", 0) > _NOTABLE_FLOAT_SHARE:
             yield Minor(

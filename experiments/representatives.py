@@ -84,7 +84,11 @@ def outcomes(profile: mica_phase.Profile) -> dict[str, Outcome]:
 
 
 def main() -> None:
-    profiles = measured_in_series()
+    measured = measured_in_series()
+    profiles = [profile for profile in measured if all((profile.measurements[s].segment >= 0).all() for s in SERIES)]
+    print(
+        f"left out, as not all their intervals could be timed: {[p.path.stem for p in measured if p not in profiles]}"
+    )
     results = [outcomes(profile) for profile in profiles]
     lengths = [len(profile) for profile in profiles]
     print(f"{len(profiles)} programs of {min(lengths)} to {max(lengths)} intervals")

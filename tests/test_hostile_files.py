@@ -150,6 +150,7 @@ def use_profile(path):
     for use in (
         mica_phase.show,
         mica_phase.rank,
+        mica_phase.functions,
         lambda profile: mica_phase.phases(profile, count=2),
         lambda profile: mica_phase.predict(profile, FORMAT_1 / "model.json"),
     ):
@@ -175,7 +176,19 @@ def changed_json(document, data):
 def test_a_tampered_profile_is_used_or_refused(measured, tmp_path, data):
     path = shutil.copy(measured[3], tmp_path / "a.h5")
     with h5py.File(path, "r+") as file:
-        group = file[data.draw(st.sampled_from(["/", "measurements/fast", "measurements/fast/intervals", *file]))]
+        group = file[
+            data.draw(
+                st.sampled_from(
+                    [
+                        "/",
+                        "measurements/fast",
+                        "measurements/fast/intervals",
+                        *file,
+                        *(f"code/{table}" for table in file["code"]),
+                    ]
+                )
+            )
+        ]
         if group.attrs:
             name = data.draw(st.sampled_from([name for name in group.attrs if not name.startswith("format")]))
             group.attrs[name] = json.dumps(changed_json(json.loads(group.attrs[name]), data))

@@ -81,7 +81,7 @@ class CodeRows:
 
 
 class _Counts(Mapping[str, Floats]):
-    """Makes each count when it is asked for. All together may not fit in memory."""
+    """Makes each count when it is asked for. All together may not fit in memory. As in a Counter, others are 0."""
 
     def __init__(self, details: CodeDetails, instructions: Floats, scale: Floats) -> None:
         """`scale` turns what was counted in the analysed intervals of a sampled run into an estimate for all."""
@@ -95,7 +95,7 @@ class _Counts(Mapping[str, Floats]):
     def __getitem__(self, name: str) -> Floats:
         details = self._details
         if name not in self._names:
-            raise KeyError(name)
+            return np.zeros(len(self._scale))
         if name == "instructions":
             return self._instructions
         if name in details.class_names:

@@ -38,7 +38,7 @@ class Symbol(NamedTuple):
     """One function of a file."""
 
     name: str  # still mangled; empty if its symbol was stripped
-    offset: int  # of its start in the file
+    offset: int  # of its start in the file; 0 if that is unknown
 
 
 class Symbols(NamedTuple):
@@ -71,8 +71,9 @@ def _find_symbols(elf: ELFFile, path: Path, offsets: Integers) -> Symbols:
             tables += _symbol_tables(ELFFile(file))
     stubs = [section for name in (".plt", ".plt.sec", ".plt.got") if (section := elf.get_section_by_name(name))]
 
-    # A function reaches up to the next of these boundaries. Even a stripped file has those of the unwind table.
-    boundaries = [np.zeros(1, np.int64), _unwind_starts(elf)]
+    # A function reaches up to the next of these boundaries. Most stripped files still have those of the unwind table.
+    unwind_starts = _unwind_starts(elf)
+    boundaries = [np.zeros(1, np.int64), unwind_starts]
     boundaries += [section["sh_addr"] + np.array([0, section["sh_size"]]) for section in stubs]
     for table in tables:
         boundaries += [table.symbols["address"], table.symbols["address"] + table.symbols["size"]]
@@ -82,7 +83,9 @@ def _find_symbols(elf: ELFFile, path: Path, offsets: Integers) -> Symbols:
     used, first_pieces, indexes = np.unique(holders, return_index=True, return_inverse=True)
 
     names = dict.fromkeys((section["sh_addr"] for section in stubs), PLT) | _names_at(used, tables)
-    start_offsets = np.maximum(used - (addresses - offsets)[first_pieces], 0)
+    # What follows the end of a function may be any number of others.
+    is_function = np.isin(used, unwind_starts) | np.isin(used, list(names))
+    start_offsets = np.where(is_function, used - (addresses - offsets)[first_pieces], 0).clip(min=0)
     functions = [
         Symbol(names.get(address, ""), offset)
         for address, offset in zip(used.tolist(), start_offsets.tolist(), strict=True)

@@ -10,10 +10,12 @@ from command_line import refusal, run
 from scipy.spatial.distance import cdist
 
 import mica_phase
+from mica_phase.insight.comparison_set import comparison_set
 from mica_phase.insight.program import Program
 from mica_phase.insight.selection import KeyScorer, key_characteristics, medoids
 from mica_phase.insight.space import Space
 from mica_phase.insight.suite_file import shipped_suite
+from mica_phase.insight.vectors import analysis_weights
 from mica_phase.schema.records import Column
 from mica_phase.schema.settings import Settings
 
@@ -111,3 +113,16 @@ def test_profiles_of_different_instruction_sets_can_be_compared(staged):
     foreign = replace(other, run={**other.run, "isa": "aarch64"})
     assert foreign.facts.isa == "aarch64"
     assert mica_phase.compare([native, foreign]) == mica_phase.compare([native, other])
+
+
+def test_the_loadings_are_the_principal_components_of_the_suites_phases():
+    result = mica_phase.compare()
+    compared = comparison_set([], None)
+    points = compared.space.standardised(np.concatenate([program.phases for program in compared.suite]))
+    weights = np.concatenate([program.weights for program in compared.suite])
+    covariance = np.cov(points * analysis_weights(compared.space.columns), rowvar=False, aweights=weights)
+    for component in result["loadings"][:3]:
+        by_name = {entry["name"]: entry["weight"] for entry in component["characteristics"]}
+        loadings = np.array([by_name[name] for name in result["characteristics"]])
+        assert loadings @ loadings == pytest.approx(1)
+        assert covariance @ loadings == pytest.approx(component["variance_share"] * covariance.trace() * loadings)

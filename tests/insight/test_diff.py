@@ -98,10 +98,13 @@ def test_several_machines_as_markdown_in_which_a_name_stays_text(builds):
 def test_offsets_in_two_stripped_builds_are_not_taken_for_one_function(build, tmp_path):
     profiles = []
     for name, flags in {"a": ("-s",), "b": ("-s", "-O2")}.items():
-        program = shutil.copy(build("costs.c", "-static", *flags), tmp_path / name)
+        program = shutil.copy(build("costs.c", "-static", "-Wl,--eh-frame-hdr", *flags), tmp_path / name)
         profiles.append(mica_phase.profile([program, "5", "count"], tmp_path / f"{name}.h5"))
     difference = mica_phase.diff(*profiles)
-    assert [function.name for function in difference.functions] == ["code without symbols"]
+    assert [function.name for function in difference.functions] == [
+        "code without symbols",
+        "stubs of library calls (PLT)",
+    ]
     assert len(mica_phase.diff(profiles[0], profiles[0]).functions) > 20
 
 
@@ -118,7 +121,7 @@ def test_profiles_that_cover_different_things_are_refused_or_warned_of_first(sta
 
 def test_the_manuals_recipe_for_ci_fails_on_a_slower_build(build, tmp_path):
     [recipe] = [block for block in blocks("diff.md", "sh") if "GITHUB_STEP_SUMMARY" in block]
-    for name, rounds in {"base": 5, "head": 6}.items():
+    for name, rounds in {"base": 40, "head": 60}.items():
         (tmp_path / name).mkdir()
         (tmp_path / name / "app").write_text(f"#!/bin/sh\nexec {build('costs.c', '-g', '-static')} {rounds} count\n")
         (tmp_path / name / "app").chmod(0o755)

@@ -136,11 +136,11 @@ def test_callgrinds_own_reader_finds_the_same_functions(costs, tmp_path):
 
 
 def test_a_stripped_program_says_how_to_get_names_and_takes_them_later(build, tmp_path):
-    program, symbols = shutil.copy(build("costs.c", "-g", "-static"), tmp_path / "app"), tmp_path / "app.debug"
+    program, symbols = shutil.copy(build("costs.c", "-g"), tmp_path / "app"), tmp_path / "app.debug"
     subprocess.run(["objcopy", "--only-keep-debug", program, symbols], check=True)
     subprocess.run(["objcopy", "--strip-all", f"--add-gnu-debuglink={symbols}", program], check=True)
     hidden = symbols.rename(tmp_path / "elsewhere")
-    profile = mica_phase.profile([program, "20", "count"], tmp_path / "app.h5")
+    profile = mica_phase.profile([program, "200", "count"], tmp_path / "app.h5")
     result = mica_phase.functions(profile)
     assert re.fullmatch(r"app\+0x[0-9a-f]+", result.functions[0].name)
     assert any("debug package" in warning for warning in result.warnings)

@@ -24,8 +24,10 @@ def test_stages_become_phases_with_their_functions_and_weights(staged, by):
     weights = Counter()
     for phase in found.phases:
         weights[phase.functions[0].name] += phase.weight
-    assert weights == pytest.approx({"multiply": 0.6, "divide_floats": 0.2, "scatter": 0.2}, abs=0.06)
     # Starting up, and the table's first use, may be small phases of their own.
+    assert dict(weights.most_common(3)) == pytest.approx(
+        {"multiply": 0.6, "divide_floats": 0.2, "scatter": 0.2}, abs=0.06
+    )
     assert sum(phase.weight > 0.05 for phase in found.phases) == 3
     assert found.labels[10] == found.labels[len(found.labels) // 2] == found.labels[-10]
     assert [found.labels[phase.representative] for phase in found.phases] == list(range(len(found.phases)))

@@ -27,7 +27,7 @@ def profiled(build, tmp_path, monkeypatch):
 
 
 def warnings_of(profile):
-    return [warning for warning in profile_warnings(profile) if "the engine hid avx512f" in warning]
+    return [warning for warning in profile_warnings(profile) if "the engine hid AVX-512" in warning]
 
 
 @pytest.mark.parametrize("place", ["program", "unwinder"])
@@ -42,7 +42,7 @@ def test_code_that_has_the_run_is_named_with_its_share(profiled, place, name):
     profile = profiled(place)
     (warning,) = warnings_of(profile)
     assert warning.startswith(f"{LOOP / profile.instructions:.0%} of the instructions")
-    assert f"({name})" in warning
+    assert f" are in {name}, which" in warning
 
 
 def test_a_long_profile_is_judged_by_a_sample(profiled):

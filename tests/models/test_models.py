@@ -91,7 +91,7 @@ def test_unfamiliar_behaviour_gets_a_warning_and_a_wider_range(measured, install
     strange = run_profile(assemble("mov ecx, 20000\n1: divsd xmm0, xmm0; lock inc dword ptr [rip + buffer]; loop 1b"))
     far, near = mica_phase.predict(strange, "fast"), mica_phase.predict(measured[-1], "fast")
     assert (far.unfamiliar_share, near.unfamiliar_share) == pytest.approx((1, 0), abs=0.1)
-    assert "unlike anything in training" in far.warnings[0]
+    assert "unlike anything that the model of fast was trained on" in far.warnings[0]
     assert far.high / far.low > near.high / near.low
     assert any("interval is 10M and the model's 20,000" in warning for warning in far.warnings)
 

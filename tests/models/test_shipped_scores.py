@@ -113,7 +113,7 @@ def test_a_prediction_says_what_it_rests_on_and_where_it_is_weak(program):
     assert prediction["ipc"] is None
     assert prediction["intervals"][0] == {"ipc": None}
     assert "shipped model" in prediction["basis"]
-    assert all(words in " ".join(prediction["warnings"]) for words in ("one thread", "arm64", "no place among"))
+    assert all(words in " ".join(prediction["warnings"]) for words in ("arm64", "no place among"))
     assert "rest on the shipped model" in run("predict", program, "--machine", "c7g.large").stdout
 
 

@@ -23,7 +23,7 @@ LOOP = "mov ecx, {}\n1: dec ecx; jnz 1b"
 def leave_journal(assemble, monkeypatch):
     """Profiles 2,004 instructions, and fails just before the profile would be written."""
 
-    def fail(self, facts):
+    def fail(self, facts, details):
         self.pipeline.drain()
         self.save_rows()
         raise KeyboardInterrupt

@@ -17,7 +17,7 @@ from mica_phase.store.code_rows import CodeRows
 from mica_phase.store.features import feature_matrix
 from mica_phase.store.spinning import without_spinning
 
-from .code_evidence import CodeEvidence
+from .code_evidence import CodeEvidence, has_evidence
 from .kernel_terms import KERNEL_TERMS, kernel_terms_of
 from .kinds.linear import CpiStack
 from .model_file import MachineModel
@@ -48,7 +48,7 @@ def attribute_time(code: CodeRows, name: str, model: MachineModel) -> CodeTime:
     profile = code.profile
     estimate = estimate_run(profile, name, model)
     instructions = profile.intervals["instructions"]
-    if "cpi_wide" not in profile.whole_run or "sampled_cycles_wide" not in code.counts:
+    if not has_evidence(code):
         cycles = without_spinning(profile, estimate.interval_user_cycles + estimate.interval_kernel_cycles)
         by_intervals = code.instructions_of(code.block_executions((cycles / instructions)[np.newaxis])[0])
         return CodeTime(by_intervals / by_intervals.sum(), by_cause={})
@@ -105,7 +105,7 @@ class _Ledger:
         self.charge(causes.FETCH, cycles * (1 - of_branches))
 
     def charge_whole_core(self, core: str, cycles: float) -> None:
-        whole = self.evidence.cycles(core).sum()
+        whole = self.evidence.cycles(core).sum() + _TINY
         ideal = min(self.evidence.dependences.sum() / whole, 1)
         with_branches = min(max(self.evidence.cycles("cpi_wide_branches").sum() / whole, ideal), 1)
         self.charge(causes.DEPENDENCES, cycles * ideal)
@@ -155,4 +155,4 @@ def _charge_kernel(ledger: _Ledger, model: MachineModel, total: float) -> None:
     counts = ledger.code.counts
     for name, share in zip(KERNEL_TERMS, seconds / seconds.sum(), strict=True):
         if share:
-            ledger.charge(causes.KERNEL, total * share, counts.get(name))
+            ledger.charge(causes.KERNEL, total * share, counts[name])

@@ -11,6 +11,7 @@ from mica_phase.schema import code_causes as causes
 from mica_phase.schema.analyses.kernel import EVENTS
 from mica_phase.schema.analyses.stalls import CODE_MISS_DISTANCES, DATA_MISSES
 from mica_phase.schema.features import FEATURES
+from mica_phase.schema.records import Column
 from mica_phase.store.code_rows import CodeRows
 
 # In cycles, as in pintool/analyses/reference_cores.cpp. They only weigh one event against another.
@@ -27,8 +28,22 @@ _IDEAL_CYCLES = "sampled_cycles_wide_ideal"
 _SAMPLED = "sampled_instructions"
 
 
+def has_evidence(code: CodeRows) -> bool:
+    """Whether the reference cores' cycles were kept by code."""
+    return {"cpi_wide", "cpi_wide_ideal", "cpi_wide_branches"} <= _columns_of(code).keys()
+
+
+def _columns_of(code: CodeRows) -> dict[str, Column]:
+    """Returns the rates and shares whose counts are all kept by instruction."""
+    return {
+        column.name: column
+        for column in code.profile.columns
+        if column.denominator and not column.minus and all(name in code.counts for name in column.counts)
+    }
+
+
 class CodeEvidence:
-    """Each of its arrays has a value for every row of `code`, which must have the counts of the analysis `stalls`."""
+    """Each of its arrays has a value for every row of `code`, of which `has_evidence` must hold."""
 
     def __init__(self, code: CodeRows) -> None:
         self._code = code
@@ -103,11 +118,7 @@ class _Values(Mapping[str, Floats]):
     def __init__(self, code: CodeRows) -> None:
         self._code = code
         self._counts = code.counts
-        self._columns = {
-            column.name: column
-            for column in code.profile.columns
-            if column.denominator and not column.minus and all(name in self._counts for name in column.counts)
-        }
+        self._columns = _columns_of(code)
         self._block_lengths = code.vectors.blocks["instructions"][code.block]
         self._sampled_in_block = code.block_sums(self._counts[_SAMPLED])
         self._usual_cpi = self._counts[_IDEAL_CYCLES].sum() / max(self._counts[_SAMPLED].sum(), 1)

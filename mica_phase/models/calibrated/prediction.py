@@ -216,7 +216,7 @@ def _warnings(
     for machine in corrected_with:
         test = model.card.corrections[machine]
         yield Minor(
-            f"the measurement from {machine} corrects this, which took the error on {test.families} kinds of program "
+            f"the measurement from {machine} corrects this, which took the error on {test.families} families "
             f"from {test.error_without:.0%} to {test.error_with:.0%}; the range is as wide as without it"
         )
     yield from model.inputs.mismatch_warnings(profile, grains)

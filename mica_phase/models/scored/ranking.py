@@ -282,9 +282,7 @@ def _machine_warnings(
     speeds: PredictedSpeeds, ranked: Sequence[RankedMachine], prices: PriceList | None, unpriced: int
 ) -> Iterator[str]:
     if prices:
-        yield Minor(
-            "this is the cost of one single-threaded run on the cheapest instance; --copies ranks by throughput"
-        )
+        yield Minor("this is the cost of one single-threaded run on the cheapest instance, not throughput under load")
         if unpriced:
             yield Minor(f"left out {plural(unpriced, 'machine')} without a price")
         yield from prices.warnings(machine.instance for machine in ranked)

@@ -25,14 +25,17 @@ void write_seeded_program(MpWriter writer) {
 auto rows_with(unsigned workers) {
     Run run(settings_for(mica::analysis_names(), workers));
     run.read_during([writer = run.start()] { write_seeded_program(writer); });
-    return run.finish();
+    auto rows = run.finish();
+    const mica::CodeCounts by_code = run.pipeline.code_counts();
+    return std::tuple(rows, by_code.instructions, by_code.counts, by_code.values);
 }
 
 }  // namespace
 
 TEST(any_number_of_workers_gives_the_same_rows) {
     const auto alone = rows_with(0);
-    CHECK(alone.size() == 3 && alone.at(0).size() > 3);
+    const auto& [rows, instructions, counts, values] = alone;
+    CHECK(rows.size() == 3 && rows.at(0).size() > 3 && values.size() > 1000);
     for (unsigned workers : {1, 2, 8}) CHECK(rows_with(workers) == alone);
 }
 

@@ -53,7 +53,8 @@ class CodeEvidence:
     def of_feature(self, name: str) -> Floats | None:
         """Returns the feature's events or cycles, or None if its counts are not kept by instruction."""
         feature = FEATURES[name]
-        if not all(value in self._values for value in feature.inputs):
+        # Those of two analyses multiply the rates of a whole stretch of code, which say nothing of one instruction.
+        if len(feature.analyses) > 1 or not all(value in self._values for value in feature.inputs):
             return None
         weights: Floats = feature.compute(self._values) * self._code.instructions
         return weights

@@ -64,7 +64,7 @@ def command(
 
 
 def _print_functions(functions: "Sequence[TimedFunction]") -> None:
-    unit = unit_of_seconds(functions[0].seconds or 1)
+    unit = unit_of_seconds((functions[0].seconds or 1) / 10)  # it must suit the cheaper ones too
     rows = [
         (
             percent(function.share),

@@ -1,5 +1,6 @@
 """What changed between two runs of one program: its predicted time, by cause and by function."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
@@ -14,6 +15,7 @@ from mica_phase.base.types import Floats, StrPath
 from mica_phase.schema.code_causes import CODE_CAUSES
 from mica_phase.store.profile import Profile, open_profile
 
+from .function_names import FunctionName
 from .timed_code import TimedCode
 
 if TYPE_CHECKING:
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 # range is raised to this power, which was chosen on the pairs of `experiments/differences.py --tuning`.
 _PART_OVER_WHOLE = 3
 _WITHOUT_SYMBOLS = "code without symbols"
+# Runtimes put a script's folder, and Node the line and column, into a function's name. Both differ between checkouts.
+_PLACE_OF_SCRIPT = re.compile(r"(?<=[: ])(file://)?/.*/|:\d+:\d+$")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,23 +192,24 @@ def _check_same_model(old: TimedCode, new: TimedCode) -> None:
 
 
 def _match_functions(*codes: TimedCode) -> tuple[list[str], list[list[int]]]:
-    """Returns the names in either run, and for each run the index of each of its functions' names.
-
-    A name that is made from an offset holds only in the very same file.
-    """
+    """Returns the names in either run, and for each run the index of each of its functions' names."""
     digests = [
         dict(zip(code.rows.vectors.files["path"], code.rows.vectors.files["sha256"], strict=True)) for code in codes
     ]
     in_both = set(digests[0].values()) & set(digests[1].values())
     numbers: dict[str, int] = defaultdict(lambda: len(numbers))
     by_run = [
-        [
-            numbers[function.name if function.has_symbol or digest[function.file] in in_both else _WITHOUT_SYMBOLS]
-            for function in code.names.functions
-        ]
+        [numbers[_name_in_both(function, digest[function.file] in in_both)] for function in code.names.functions]
         for code, digest in zip(codes, digests, strict=True)
     ]
     return list(numbers), by_run
+
+
+def _name_in_both(function: FunctionName, is_same_file: bool) -> str:
+    if not function.file:
+        return _PLACE_OF_SCRIPT.sub("", function.name)
+    # A name that is made from an offset holds only in the very same file.
+    return function.name if function.has_symbol or is_same_file else _WITHOUT_SYMBOLS
 
 
 def _totals(code: TimedCode, numbers: list[int], count: int, *, has_causes: bool, is_per_unit: bool) -> _Totals:

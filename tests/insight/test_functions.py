@@ -150,11 +150,15 @@ def test_a_stripped_program_says_how_to_get_names_and_takes_them_later(build, tm
 
 
 def test_generated_code_and_python_functions_get_their_names_from_the_map(build, run_profile, tmp_path):
-    with (tmp_path / "printed").open("w") as printed:
-        profile = run_profile(build("generated.c", "-static"), "with a map", stdout=printed)
-    os.remove((tmp_path / "printed").read_text().strip())
+    with (tmp_path / "maps").open("w") as maps:
+        profile = run_profile(build("generated.c", "-static"), "base", stdout=maps)
+        moved = run_profile(build("generated.c", "-static"), "head", "further down", stdout=maps)
+    for path in (tmp_path / "maps").read_text().split():
+        os.remove(path)
+    matched = by_name(mica_phase.diff(profile, moved))["JS:*hot loop.js"]
+    assert matched.old_instructions == matched.new_instructions
     functions = by_name(mica_phase.functions(profile))
-    assert functions["JS:*hot loop.js:1"].instruction_share * profile.instructions == pytest.approx(2_000_001)
+    assert functions["JS:*hot /base/loop.js:1:2"].instruction_share * profile.instructions == pytest.approx(2_000_001)
     outer, inner = functions["py::outer:a.py"], functions["py::inner:a.py"]
     assert inner.share / outer.share == pytest.approx(6, rel=0.3)
     assert functions["_PyEval_EvalFrameDefault"].share < 0.01
@@ -166,7 +170,7 @@ def test_generated_code_and_python_functions_get_their_names_from_the_map(build,
 
 def test_an_address_that_processes_use_differently_gets_no_name(tmp_path):
     maps = [tmp_path / "1", tmp_path / "2"]
-    maps[0].write_text("100 10 same\n200 10 first\n300 10 alone\n")
+    maps[0].write_text("100 10 same\n200 10 first\n0x0000000000000300 0x0000000000000010 alone\n")
     maps[1].write_text("100 10 same\n200 10 second\n")
     found = find_generated_symbols(maps, np.array([0x30F, 0x100, 0x200, 0x310]))
     assert [found.functions[index].name for index in found.indexes] == ["alone", "same", "", ""]

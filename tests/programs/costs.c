@@ -30,8 +30,7 @@ FUNCTION void link_nodes(void) {
 
 FUNCTION void chase(long rounds) {
     struct Node* node = nodes;
-    for (long i = 0; i < 4000 * rounds; i++)
-        node = node->next;  // the dear load
+    for (long i = 0; i < 4000 * rounds; i++) node = node->next;  // the dear load
     sink = (unsigned long)node;
 }
 

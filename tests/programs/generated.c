@@ -28,7 +28,8 @@ int main(int argc, char** argv) {
     puts(path);
     if (argc > 1) {
         FILE* map = fopen(path, "w");
-        fprintf(map, "%lx 6 replaced since\nnot an entry\n%lx 6 JS:*hot loop.js:1\n", (long)compiled, (long)compiled);
+        fprintf(map, "%lx 6 replaced since\nnot an entry\n%lx 6 JS:*hot /%s/loop.js:1:%d\n", (long)compiled,
+                (long)compiled, argv[1], argc);
         fprintf(map, "%p 0x5 py::outer:a.py\r\n%lx 5 py::inner:a.py\n", outer, (long)inner);
         fclose(map);
     }

@@ -13,7 +13,7 @@ from mica_phase.base.types import Integers
 from .symbols import Symbol, Symbols
 
 # A function's address and size in hexadecimal, and its name.
-_LINE = re.compile(r"(?:0x)?0*([0-9a-fA-F]{1,15}) +(?:0x)?0*([0-9a-fA-F]{1,15}) +(.+)")
+_LINE = re.compile(r"(?:0x)?0*([0-9a-fA-F]{1,15}) +(?:0x)?0*([0-9a-fA-F]{1,15}) +(.*\S)")
 _UNKNOWN = Symbol("", 0)
 
 

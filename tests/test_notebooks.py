@@ -59,3 +59,18 @@ def test_prices_as_a_frame_rank_as_those_of_a_file(profile, tmp_path):
 def test_an_exported_frame_imports(profile, tmp_path):
     (imported,) = mica_phase.import_profiles(profile.to_frame(), tmp_path / "imported.h5")
     assert imported.characteristics["ilp_64"] == pytest.approx(profile.characteristics["ilp_64"])
+
+
+def test_a_series_goes_by_its_labels_and_without_any_by_its_order(profile):
+    phases = mica_phase.phases(profile)
+    ipc = [1.0 + number for number in range(len(phases.phases))]
+    expected = pytest.approx(phases.estimate_ipc(ipc))
+    assert phases.estimate_ipc(pd.Series(ipc)) == expected
+    assert phases.estimate_ipc(pd.Series(ipc, name="ipc").rename_axis("phase")[::-1]) == expected
+    assert phases.estimate_ipc(ipc[::-1]) != expected
+
+
+def test_groups_of_instructions_as_a_frame(assemble, tmp_path):
+    groups = pd.DataFrame([[0, 0, "OPCODE", "IMUL"]])
+    profile = mica_phase.profile([assemble("imul eax, eax; imul eax, eax")], tmp_path / "a.h5", groups=groups)
+    assert profile.whole_run_counts["group_0"] == 2

@@ -20,6 +20,17 @@ class Frame(Protocol):
     def to_csv(self) -> Any: ...
 
 
+@runtime_checkable
+class Series(Protocol):
+    """The part of a pandas Series that is used."""
+
+    @property
+    def index(self) -> Any: ...
+
+    @property
+    def to_frame(self) -> Any: ...
+
+
 TableSource = StrPath | Frame
 
 
@@ -35,5 +46,7 @@ def table_path(source: TableSource) -> Path:
         return Path(source)
     has_labels = any(source.index.names) or source.index.dtype.kind not in "iu"
     path = FramePath("DataFrame")
-    path.csv = source.to_csv(index=has_labels, lineterminator="\n")
+    # Titles that only number the columns would pass for a row.
+    titles = [f"column {title}" if isinstance(title, int) else title for title in source.columns]
+    path.csv = source.to_csv(index=has_labels, header=titles, lineterminator="\n")
     return path

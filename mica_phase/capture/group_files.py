@@ -22,7 +22,7 @@ def read_groups(source: TableSource) -> tuple[str, ...]:
 
     A group is the list of its members, each written as KIND:NAME, with spaces between them.
     """
-    if source == "mica":
+    if isinstance(source, str) and source == "mica":
         return DEFAULT_GROUPS
     path = table_path(source)
     table = read_table(

@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from mica_phase.base.errors import MicaPhaseError, reason
+from mica_phase.base.frames import TableSource
 from mica_phase.base.progress import Progress, silent
 from mica_phase.base.types import StrPath
 from mica_phase.base.units import parse_count
@@ -64,7 +65,7 @@ def profile(
     block_size: int = 64,
     page_size: int = 4096,
     ilp_windows: str | Iterable[int] = DEFAULT_WINDOWS,
-    groups: StrPath | None = None,
+    groups: TableSource | None = None,
     append_pid: bool = False,
     force: bool = False,
     cwd: StrPath | None = None,
@@ -122,7 +123,7 @@ def profile(
         The size of a page in bytes, a power of two.
     ilp_windows : str or iterable of int, default (32, 64, 128, 256)
         The sizes of the instruction windows in which parallelism is measured.
-    groups : str or path, optional
+    groups : str, path or DataFrame, optional
         A file of instruction groups to count, in MICA's format, or "mica" for MICA's default groups.
     append_pid : bool, default False
         Make an export to MICA's files put process ids in their names.

@@ -69,6 +69,8 @@ def command(
     if markdown and as_json:
         raise click.UsageError("Give either --markdown or --json.")
     profiles = api.open_profile(old), api.open_profile(new)
+    if fail_above is not None:
+        _check_whole_runs(*profiles)
     differences = [api.diff(*profiles, machine) for machine in machines or [DEFAULT_MACHINE]]
     verdict = "" if fail_above is None else _verdict(differences, fail_above)
     warnings = merged({difference.machine: difference.warnings for difference in differences})
@@ -100,9 +102,21 @@ def command(
 
 def _verdict(differences: "Sequence[api.Difference]", limit: float) -> str:
     """Returns why the gate fails, or nothing if it does not."""
-    worst = max(differences, key=lambda difference: difference.ratio)
-    if worst.ratio - 1 <= limit:
+    slower = [f"{each.ratio - 1:+.2%} on {each.machine}" for each in differences if each.ratio - 1 > limit]
+    if not slower:
         return ""
-    return (
-        f"the time on {worst.machine} changes by {worst.ratio - 1:+.2%}, which is above the limit of {100 * limit:g}%"
-    )
+    return f"the time changes by {', '.join(slower)}, which is above the limit of {100 * limit:g}%"
+
+
+def _check_whole_runs(old: "api.Profile", new: "api.Profile") -> None:
+    """A run that ends early looks fast, and would pass the gate."""
+    for profile in (old, new):
+        if not profile.complete or profile.untrusted:
+            raise api.MicaPhaseError(
+                f"--fail-above needs whole runs, but {profile.path} is not of one: {'; '.join(profile.warnings)}"
+            )
+    if old.exit_status != new.exit_status or (old.facts.skip, old.facts.limit) != (new.facts.skip, new.facts.limit):
+        raise api.MicaPhaseError(
+            "--fail-above needs two runs of the same work, but these differ in their exit status, --skip or --limit; "
+            "`mica-phase show` tells in which"
+        )

@@ -11,7 +11,7 @@ import numpy as np
 from mica_phase.base.caveats import Grave, Minor, gravest_first, merged
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.notebooks import ShownAsTable
-from mica_phase.base.types import Floats, StrPath
+from mica_phase.base.types import Floats, Mask, StrPath
 from mica_phase.schema.code_causes import CODE_CAUSES
 from mica_phase.store.profile import Profile, open_profile
 
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 # The model errs more about one part of a run than about the whole, where errors cancel. So the factor of a prediction's
 # range is raised to this power, which was chosen on the pairs of `experiments/differences.py --tuning`.
 _PART_OVER_WHOLE = 3
+# A function does the same in both runs if its instructions and its cycles by the CPI stack differ by less than these.
+_SAME_INSTRUCTIONS, _SAME_CYCLES = 0.01, 0.1
 _WITHOUT_SYMBOLS = "code without symbols"
 # Runtimes put a script's folder, and Node the line and column, into a function's name. Both differ between checkouts.
 _PLACE_OF_SCRIPT = re.compile(r"(?<=[: ])(file://)?/.*/|:\d+:\d+$")
@@ -79,7 +81,8 @@ class Difference(ShownAsTable):
     low, high : float or None
         The 90% range of `ratio`. None if the model's error is unknown.
     old_seconds, new_seconds : float
-        The predicted CPU times.
+        The predicted CPU times. They may differ a little from those of `predict`, since a function that does the
+        same in both runs gets one cost.
     old_instructions, new_instructions : int
         The instructions. Their ratio is the naive baseline of `ratio`.
     is_per_unit : bool
@@ -106,6 +109,8 @@ class Difference(ShownAsTable):
     warnings: tuple[str, ...]
 
     def _summary(self) -> str:
+        if self.ratio == 1:
+            return f"on {self.machine}: the time does not change"
         return f"on {self.machine}: the time changes by {self.ratio - 1:+.1%}, most in {self.functions[0].name}"
 
     def to_frame(self) -> "pd.DataFrame":
@@ -129,6 +134,7 @@ class _Totals(NamedTuple):
 
     seconds: Floats  # with a column for each cause, or a single one if they are unknown
     instructions: Floats
+    stack_cycles: Floats | None
 
 
 def diff(old: StrPath | Profile, new: StrPath | Profile, machine: StrPath | None = None) -> Difference:
@@ -155,6 +161,7 @@ def diff(old: StrPath | Profile, new: StrPath | Profile, machine: StrPath | None
         _totals(code, of_functions, len(names), has_causes=has_causes, is_per_unit=is_per_unit)
         for code, of_functions in zip(codes, numbers, strict=True)
     )
+    before, after = _with_steady_functions(before, after)
 
     causes = {}
     if has_causes:
@@ -226,8 +233,33 @@ def _totals(code: TimedCode, numbers: list[int], count: int, *, has_causes: bool
 
     shares = code.time.by_cause.values() if has_causes else [code.time.shares]
     return _Totals(
-        code.prediction.seconds * np.column_stack([by_name(part) for part in shares]), by_name(code.instructions)
+        seconds=code.prediction.seconds * np.column_stack([by_name(part) for part in shares]),
+        instructions=by_name(code.instructions),
+        stack_cycles=None if code.time.stack_cycles is None else by_name(code.time.stack_cycles),
     )
+
+
+def _with_steady_functions(before: _Totals, after: _Totals) -> tuple[_Totals, _Totals]:
+    """Gives each function that does the same in both runs one cost for a cycle of the CPI stack.
+
+    The rest of a model sees whole intervals. So it would change that function's time with the code that runs beside it.
+    """
+    if before.stack_cycles is None or after.stack_cycles is None:
+        return before, after
+    old_seconds, new_seconds = before.seconds.sum(axis=1), after.seconds.sum(axis=1)
+    is_steady = (
+        _differ_by_less(before.instructions, after.instructions, _SAME_INSTRUCTIONS)
+        & _differ_by_less(before.stack_cycles, after.stack_cycles, _SAME_CYCLES)
+        & (old_seconds * new_seconds > 0)
+    )
+    cost_ratios = np.ones(len(is_steady))
+    np.divide(new_seconds * before.stack_cycles, old_seconds * after.stack_cycles, out=cost_ratios, where=is_steady)
+    halfway = np.sqrt(cost_ratios)[:, None]
+    return before._replace(seconds=before.seconds * halfway), after._replace(seconds=after.seconds / halfway)
+
+
+def _differ_by_less(first: Floats, second: Floats, share: float) -> Mask:
+    return abs(first - second) < share * np.minimum(first, second)
 
 
 def _ratio_range(codes: Sequence[TimedCode], before: _Totals, after: _Totals) -> tuple[float | None, float | None]:

@@ -12,7 +12,6 @@ from mica_phase.base.caveats import gravest_first
 from mica_phase.base.notebooks import ShownAsTable
 from mica_phase.base.sums import sums_by
 from mica_phase.base.types import Floats, StrPath
-from mica_phase.base.units import plural
 from mica_phase.store.profile import Profile, check_not_a_profile, open_profile
 
 from .callgrind import callgrind_lines
@@ -109,10 +108,10 @@ class Functions(ShownAsTable):
 
     def _summary(self) -> str:
         dearest = self.functions[0]
-        return f"{plural(len(self.functions), 'function')} on {self.machine}; {dearest.name} has {dearest.share:.0%}"
+        return f"on {self.machine}: of {len(self.functions):,}, {dearest.name} has {dearest.share:.0%} of the time"
 
     def to_frame(self) -> "pd.DataFrame":
-        """Returns a table with a row for each function, and a column for each cause."""
+        """Returns a table with a row for each function, and a column for each cause's share of its time."""
         import pandas as pd  # slow to import
 
         columns = ("name", "file", "share", "instruction_share", "seconds")

@@ -12,7 +12,7 @@ import numpy as np
 from mica_phase.base.atomic import check_output, replacing
 from mica_phase.base.caveats import Grave, Minor, gravest_first
 from mica_phase.base.errors import MicaPhaseError
-from mica_phase.base.frames import Frame, TableSource, table_path
+from mica_phase.base.frames import Frame, Series, TableSource, table_path
 from mica_phase.base.notebooks import ShownAsTable
 from mica_phase.base.types import Floats, Integers, Mask, StrPath
 from mica_phase.base.units import cut_name, plural
@@ -131,6 +131,8 @@ class Phases(ShownAsTable):
         float
             The run's instructions per cycle.
         """
+        if isinstance(ipc, Series) and ipc.index.name in ("interval", "phase"):
+            ipc = ipc.to_frame("ipc")
         if isinstance(ipc, str | os.PathLike | Frame):
             representatives = [
                 Representative(phase.representative, phase.process, phase.thread, phase.interval)

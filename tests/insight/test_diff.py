@@ -127,3 +127,13 @@ def test_the_manuals_recipe_for_ci_fails_on_a_slower_build(build, tmp_path):
         (tmp_path / name / "app").chmod(0o755)
     assert shell(f"GITHUB_STEP_SUMMARY=summary; set +e\n{recipe}echo $?", tmp_path) == "3\n"
     assert "| `count` |" in (tmp_path / "summary").read_text()
+
+
+def test_work_in_another_order_costs_the_same_and_a_failed_run_passes_no_gate(build, tmp_path):
+    program = build("reordered.c", "-static")
+    first, last, failed = (
+        mica_phase.profile([program, *arguments], tmp_path / f"{number}.h5").path
+        for number, arguments in enumerate((["0"], ["2000000"], ["0", "fail"]))
+    )
+    assert mica_phase.diff(first, last, "c7g.large").ratio == pytest.approx(1, abs=0.015)
+    assert "differ in their exit status" in refusal("diff", first, failed, "--fail-above", "5%")

@@ -41,6 +41,8 @@ class CodeTime:
 
     shares: Floats
     by_cause: dict[str, Floats]  # they add up to `shares`; empty if the profile has no stalls by instruction
+    # By the CPI stack and the kernel's costs alone. Unlike the shares, these do not depend on what ran beside a row.
+    stack_cycles: Floats | None = None
 
 
 def attribute_time(code: CodeRows, name: str, model: MachineModel) -> CodeTime:
@@ -60,12 +62,15 @@ def attribute_time(code: CodeRows, name: str, model: MachineModel) -> CodeTime:
 
     user_cycles = without_spinning(profile, estimate.interval_user_cycles)
     stack_cycles = model.stack.cpi(features) * instructions
+    of_rows = ledger.total()
     ledger.rescale(user_cycles / stack_cycles, total=user_cycles.sum())
+    rescaled = ledger.total()
     _charge_kernel(ledger, model, total=estimate.kernel_cycles)
+    of_rows += ledger.total() - rescaled
 
     total = user_cycles.sum() + estimate.kernel_cycles
     by_cause = {cause: ledger.cycles[cause] / total for cause in causes.CODE_CAUSES}
-    return CodeTime(np.sum(list(by_cause.values()), axis=0), by_cause)
+    return CodeTime(np.sum(list(by_cause.values()), axis=0), by_cause, stack_cycles=of_rows)
 
 
 class _Ledger:
@@ -75,6 +80,10 @@ class _Ledger:
         self.code = code
         self.evidence = CodeEvidence(code)
         self.cycles: dict[str, Floats] = defaultdict(lambda: np.zeros(len(code)))
+
+    def total(self) -> Floats:
+        """Returns each row's cycles, of all causes."""
+        return sum(self.cycles.values(), np.zeros(len(self.code)))
 
     def charge(self, cause: str, cycles: float, weights: Floats | None = None) -> None:
         """Shares the cycles out by `weights`, or for want of any by what is usual for the cause."""

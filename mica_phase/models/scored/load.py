@@ -13,10 +13,11 @@ import numpy as np
 
 from mica_phase.base.json_arrays import Matrix, Positive, array_of
 from mica_phase.base.types import Floats, Integers
+from mica_phase.schema.analyses.stalls import REFERENCE_CPI
 
 from .instances import Instances, StoredInstances
 from .machine_facts import MachineFacts
-from .run_phases import REFERENCE_CPI, RunPhases, reference_cpi
+from .run_phases import RunPhases, reference_cpi
 
 MACHINE_TERMS = ("smt", "sharing", "scattered", "streamed")
 INSTANCE_TERMS = MACHINE_TERMS[:3]

@@ -27,6 +27,16 @@ foreach(name launcher keeper)
 endforeach()
 install(TARGETS core mica-phase-launcher mica-phase-keeper DESTINATION ${BUILT})
 
+# QEMU provides the functions that its plugin calls. qemu/hidden_accesses.c says why it needs frame pointers.
+file(GLOB PLUGIN_SOURCES CONFIGURE_DEPENDS qemu/*.c)
+add_library(mica-phase-qemu MODULE ${PLUGIN_SOURCES})
+set_target_properties(mica-phase-qemu PROPERTIES PREFIX "" C_VISIBILITY_PRESET hidden)
+target_compile_definitions(mica-phase-qemu PRIVATE _GNU_SOURCE)
+target_compile_options(mica-phase-qemu PRIVATE ${WARNINGS} -O2)
+set_source_files_properties(qemu/hidden_accesses.c PROPERTIES COMPILE_OPTIONS -fno-omit-frame-pointer)
+target_link_libraries(mica-phase-qemu PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+install(TARGETS mica-phase-qemu DESTINATION ${BUILT})
+
 # Known-answer programs for `doctor --self-test`. They are not compiled with the user's flags, which could add code.
 file(GLOB SELF_TEST_SOURCES CONFIGURE_DEPENDS selftest/*.S)
 foreach(SOURCE ${SELF_TEST_SOURCES})

@@ -1,4 +1,7 @@
-"""Chooses the engine when the user names none: DynamoRIO if it is installed and works here, and otherwise Valgrind."""
+"""Chooses the engine when the user names none.
+
+That is QEMU for a foreign program. Otherwise it is DynamoRIO if that is installed and works here, or else Valgrind.
+"""
 
 import hashlib
 import logging
@@ -6,19 +9,34 @@ import platform
 from contextlib import suppress
 from pathlib import Path
 
-from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.errors import MicaPhaseError, ProgramNotRunnableError
 from mica_phase.base.progress import Progress
+from mica_phase.system.architectures import X86_64
 from mica_phase.system.host import cpu_flags
+from mica_phase.system.program import Program
 
-from .engines import AUTO_ENGINE, BUILT_IN_ENGINE, dynamorio, engine_named
+from .engines import AUTO_ENGINE, BUILT_IN_ENGINE, EMULATOR, dynamorio, engine_named
 from .engines.record import Engine
 from .self_test import Profiler, run_self_test
 
 
-def choose_engine(name: str, profiler: Profiler, progress: Progress) -> Engine:
+def choose_engine(name: str, program: Program, profiler: Profiler, progress: Progress) -> Engine:
     """Returns the engine that `name` stands for. `profiler` runs the self-test, if one is needed."""
-    if name != AUTO_ENGINE:
-        return engine_named(name)
+    is_foreign = program.isa != X86_64
+    if name == AUTO_ENGINE and not is_foreign and not program.sysroot:
+        return _native_engine(profiler, progress)
+    engine = engine_named(EMULATOR if name == AUTO_ENGINE else name)
+    if program.isa not in engine.instruction_sets:
+        raise ProgramNotRunnableError(
+            f"{program.arguments[0]} is built for {program.isa}, which the engine {name} cannot run; "
+            f"use --engine {EMULATOR}"
+        )
+    if program.sysroot and not engine.emulated_cpu:
+        raise MicaPhaseError(f"--sysroot is for emulated programs; leave it out, or use --engine {EMULATOR}")
+    return engine
+
+
+def _native_engine(profiler: Profiler, progress: Progress) -> Engine:
     if not dynamorio.named_release():
         return engine_named(BUILT_IN_ENGINE)
     try:

@@ -1,17 +1,21 @@
 """Puts into words how a profiled run ended."""
 
 import os
+import re
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from mica_phase.base.units import plural
 from mica_phase.isa.x86_64.decode import disassemble
 
 from .engines.record import Engine, Limit
 
 # The front end reports no limit that its engine's record lacks, so something else must have written the name.
 _UNKNOWN_LIMIT = Limit("{path} has overwritten the event stream; check it for wild stores", ends_process=True)
+
+_EMULATOR = re.compile(r"qemu-(aarch64|riscv64)(-static)?")
 
 
 class Incident(NamedTuple):
@@ -63,6 +67,15 @@ def signal_name(number: int) -> str:
         return f"signal {number}"
 
 
+def _describe_disagreements(incidents: Sequence[Incident]) -> str:
+    first = min(incidents)
+    return (
+        f"the emulator and the decoder disagree on the accesses of {plural(len(incidents), 'instruction')}, such as "
+        f"that at offset {first.number:#x} of {first.path or 'generated code'}; the emulator's were taken, and may be "
+        "incomplete; build the program without that instruction's extension"
+    )
+
+
 @dataclass(frozen=True)
 class Judge:
     """Turns what is known about a finished run into its outcome."""
@@ -71,19 +84,29 @@ class Judge:
     log: str  # of the engine
     return_code: int | None  # as in `subprocess`; None if we ended the program at the limit
 
-    def judge_run(self, incidents: Iterable[Incident], instructions: int, executed_files: Iterable[str]) -> Outcome:
+    def judge_run(self, incidents: Sequence[Incident], instructions: int, executed_files: Iterable[str]) -> Outcome:
         """Returns the outcome of a run that executed so many `instructions`, from the code in `executed_files`."""
         outcome = Outcome()
         for incident in incidents:
             self._judge_incident(outcome, incident)
         if self.return_code is not None and self.return_code < 0:
             outcome.warn(f"the program was ended by {signal_name(-self.return_code)}", complete=False)
+        if advice := self.engine.advice_by_return_code.get(self.return_code or 0):
+            outcome.warn(advice, complete=True)
+        if disagreements := [incident for incident in incidents if incident.kind == "disagreement"]:
+            outcome.warn(_describe_disagreements(disagreements), complete=True)
         if instructions == 0 and not outcome.untrusted:
             cause = self.engine.complaint(self.log) or "see above"
             outcome.fail(f"the engine could not start the program: {cause}")
         for path in executed_files:
             if problem := self.engine.check_file(path):
                 outcome.distrust(problem, complete=False)
+            if emulator := _EMULATOR.fullmatch(os.path.basename(path)):
+                outcome.warn(
+                    f"this is a profile of the emulator {emulator[0]}, not of the {emulator[1]} program in it; "
+                    "to profile that, give the program itself, and --sysroot in place of -L",
+                    complete=True,
+                )
         return outcome
 
     def _judge_incident(self, outcome: Outcome, incident: Incident) -> None:
@@ -93,11 +116,9 @@ class Judge:
             case "killed" | "killed_in_namespace":
                 self._judge_kill(outcome, incident)
             case "unfollowed":
-                outcome.warn(
-                    f"{incident.path} ran but was not profiled: it is a set-user-ID, privileged, 32-bit or foreign "
-                    "program",
-                    complete=False,
-                )
+                outcome.warn(f"{incident.path} ran but was not profiled: {self.engine.why_unfollowed}", complete=False)
+            case "disagreement":
+                pass  # there may be hundreds, so `judge_run` sums them up
             case "sandboxed":
                 outcome.warn(
                     f"{incident.path} ran but was not profiled: /proc or mica-phase's files are out of its reach, as "

@@ -63,7 +63,7 @@ def _spin_instructions(profile: Profile, executable: Path) -> Integers:
         return np.zeros(len(profile), np.int64)
     vectors = BlockVectors(profile.path)
     of_intervals = np.flatnonzero(vectors.vectors["row"] >= 0)
-    return spin_instructions(vectors, of_intervals, executable).astype(np.int64)
+    return spin_instructions(vectors, of_intervals, executable, profile.facts.isa).astype(np.int64)
 
 
 def _work_before(events: WaitEvents, profile: Profile, interval_work: Floats, spins: Mask) -> tuple[Floats, Mask]:

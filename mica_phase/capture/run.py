@@ -22,6 +22,7 @@ from mica_phase.schema.options import parse_settings
 from mica_phase.schema.settings import DEFAULT_INTERVAL, DEFAULT_WINDOWS
 from mica_phase.store.profile import Profile
 from mica_phase.store.run_facts import InputFile, RunFacts, ServerFacts
+from mica_phase.system.architectures import X86_64
 from mica_phase.system.elf import has_section
 from mica_phase.system.host import check_process_ids, cpu_flags, reserve_standard_descriptors
 from mica_phase.system.native import core
@@ -50,6 +51,7 @@ def profile(
     *,
     interval: int | str = DEFAULT_INTERVAL,
     engine: str = AUTO_ENGINE,
+    sysroot: StrPath | None = None,
     analyses: str | Iterable[str] | None = None,
     definitions: str = "default",
     skip: int | str = 0,
@@ -89,8 +91,12 @@ def profile(
     interval : int or str, default 10 million
         The instructions in each row, or "full" for one row for each thread.
     engine : str, default "auto"
-        The engine that runs the program: "valgrind", "dynamorio" or "pin". By default it is DynamoRIO, if that is
-        installed and passes the self-test, and otherwise Valgrind. `doctor` says which ones work on this machine.
+        The engine that runs the program: "valgrind", "dynamorio", "qemu" or "pin". By default it is QEMU for an
+        AArch64 or RISC-V program. For others it is DynamoRIO, if that is installed and passes the self-test, and
+        otherwise Valgrind. `doctor` says which ones work on this machine.
+    sysroot : str or path, optional
+        The folder that holds an emulated program's loader and libraries, as / does natively. By default it is the one
+        that the program lies in, or else that of the cross toolchain.
     analyses : str or iterable of str, optional
         Names of analyses or of characteristics, or "key" for the key characteristics. By default, all analyses run.
     definitions : {"default", "mica"}
@@ -176,9 +182,11 @@ def profile(
 
     reserve_standard_descriptors()
     check_process_ids()
-    chosen_engine = choose_engine(engine, profile, progress)
+    program = replace(find_program(command, cwd, env), sysroot=os.fspath(sysroot) if sysroot else None)
+    if settings.groups and program.isa != X86_64:
+        raise MicaPhaseError(f"--groups names x86-64 instructions, but the program is for {program.isa}; leave it out")
+    chosen_engine = choose_engine(engine, program, profile, progress)
     installation = chosen_engine.find()
-    program = find_program(command, cwd, env)
     _refuse_to_overwrite(program, output)
     if regions is None:
         regions = has_section(program.executable, _REGION_SECTION)
@@ -246,6 +254,8 @@ def _starting_facts(program: Program, engine: Engine, stdin: Redirection, append
         command=program.arguments,
         folder=program.folder,
         engine=engine.name,
+        isa=program.isa,
+        emulated_cpu=engine.emulated_cpu(program) if engine.emulated_cpu else msgspec.UNSET,
         hidden_features=sorted(engine.hidden_features & cpu_flags()),
         input_file=InputFile(**input_file) if input_file else None,
         append_pid=bool(append_pid),

@@ -6,16 +6,18 @@ from pathlib import Path
 import numpy as np
 
 from mica_phase.base.types import Floats, Integers
-from mica_phase.isa.x86_64.spin_loops import PAUSE, is_spinning
+from mica_phase.isa.decoders import find_spin_loops
 from mica_phase.store.block_vectors import BlockVectors
+from mica_phase.system.architectures import X86_64
 from mica_phase.system.digest import digest
 
 _LEAST_SHARE = 0.002  # of an interval; a block with less is looked at only if it may hold a `pause`
 
 
-def spin_instructions(vectors: BlockVectors, indexes: Integers, executable: Path) -> Floats:
+def spin_instructions(vectors: BlockVectors, indexes: Integers, executable: Path, isa: str = X86_64) -> Floats:
     """Returns the instructions in spin loops for each interval of the profile. Only these block vectors are read."""
     blocks = vectors.blocks
+    pause, is_spinning = find_spin_loops(isa)
     is_hot = np.zeros(len(blocks["file"]), bool)
     for vector in vectors.read(indexes):
         instructions = vector.executions * blocks["instructions"][vector.block]
@@ -26,7 +28,7 @@ def spin_instructions(vectors: BlockVectors, indexes: Integers, executable: Path
         code = _content(sha256, Path(path), executable)
         of_file = np.flatnonzero(blocks["file"] == file)
         starts = blocks["offset"][of_file]
-        pauses = [match.start() for match in re.finditer(re.escape(PAUSE), code)]
+        pauses = [match.start() for match in re.finditer(re.escape(pause), code)]
         may_pause = np.searchsorted(pauses, starts) < np.searchsorted(pauses, starts + blocks["bytes"][of_file])
         for block in of_file[(is_hot[of_file] | may_pause) & (starts >= 0) & (starts < len(code))].tolist():
             spins[block] = is_spinning(code, int(blocks["offset"][block]))

@@ -20,7 +20,7 @@ from .terminal import PATH, print_json, quiet_option, say, status_line, warn
 _TIMING_OPTIONS = ("machine", "repeats", "prepare", "source")
 
 # The options that a trace does not take. Only a --config file can set `append_pid`.
-_PROGRAM_OPTIONS = ("engine", "stop", "regions", "sample", "groups", "append_pid", "paused", *SERVER_OPTIONS)
+_PROGRAM_OPTIONS = ("engine", "sysroot", "stop", "regions", "sample", "groups", "append_pid", "paused", *SERVER_OPTIONS)
 
 
 @click.command("profile", context_settings={"allow_interspersed_args": False})
@@ -36,7 +36,10 @@ _PROGRAM_OPTIONS = ("engine", "stop", "regions", "sample", "groups", "append_pid
     "--engine",
     type=click.Choice([AUTO_ENGINE, *ENGINES]),
     default=AUTO_ENGINE,
-    help="By default DynamoRIO, if it is installed and works here, and otherwise Valgrind.",
+    help="By default QEMU for AArch64 and RISC-V. For x86-64, DynamoRIO if it works here, and otherwise Valgrind.",
+)
+@click.option(
+    "--sysroot", type=PATH, metavar="DIR", help="Holds an emulated program's libraries.  [default: the cross toolchain's]"
 )
 @click.option("--trace", type=PATH, metavar="FILE", help="Read a text trace instead of running a program.")
 @click.option(

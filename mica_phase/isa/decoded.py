@@ -26,6 +26,7 @@ class Decoded(NamedTuple):
     address_reads: int = 0  # so many of `reads`, at the front, make up addresses
     groups: int = 0  # a bit for each of the user's instruction groups
     call_number_register: int = 0  # of a system call: the register that says which call it is
+    writes_back: bool = False  # the first of `reads` is also the last of `writes`: a base address that moves on
 
 
 Decoder = Callable[[bytes], Decoded]

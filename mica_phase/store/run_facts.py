@@ -77,6 +77,7 @@ class RunFacts(msgspec.Struct, frozen=True, kw_only=True):
     folder: str | UnsetType = UNSET  # the program's working folder; of an import, the path that was read
     engine: str  # the name of an engine, or TRACE or IMPORTED
     isa: str = DEFAULT_ISA  # the instruction set; it may be one that this release does not know
+    emulated_cpu: str | UnsetType = UNSET  # as QEMU's option -cpu gives it
     hidden_features: list[str] | UnsetType = UNSET  # CPU features of the host that the engine hid from the program
     input_file: InputFile | UnsetType | None = UNSET  # None if standard input was no regular file
     # An export to MICA's files puts process ids in their names. Earlier releases stored the argument as it was given.

@@ -7,6 +7,7 @@ from pathlib import Path
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
+from elftools.elf.segments import InterpSegment
 
 # What pyelftools may raise for a file that is missing, damaged, or no ELF file at all.
 UNREADABLE = (OSError, ELFError, ValueError, OverflowError, AssertionError)
@@ -28,6 +29,15 @@ def section_bytes(path: Path, name: str) -> bytes:
             return bytes(section.data()) if section else b""
     except UNREADABLE:
         return b""
+
+
+def loader_of(path: Path) -> str | None:
+    """Returns the path of the dynamic loader that a program names, or None if it is static."""
+    with suppress(*UNREADABLE), path.open("rb") as file:
+        for segment in ELFFile(file).iter_segments():
+            if isinstance(segment, InterpSegment):
+                return str(segment.get_interp_name())
+    return None
 
 
 def defined_symbols(path: Path, names: Collection[str]) -> set[str]:

@@ -22,8 +22,11 @@ _ELF_MACHINE = slice(18, 20)
 _ELF_CLASS_64_BIT = b"\x02"
 
 
-def find_executable(name: str, path: Path, folder: str) -> Path:
-    """Returns `path`, or the interpreter if it is a script. `name` is the command, and `folder` is where it starts."""
+def find_executable(name: str, path: Path, folder: str) -> tuple[Path, str]:
+    """Returns `path`, or the interpreter if it is a script, and that file's instruction set.
+
+    `name` is the command, and `folder` is where it starts.
+    """
     subject = "it"  # what messages call the file at `path`
     for _ in range(_DEEPEST_INTERPRETER + 1):
         header = _read_header(name, subject, path)
@@ -34,7 +37,7 @@ def find_executable(name: str, path: Path, folder: str) -> Path:
         subject = f"its interpreter {interpreter!r}"
     if problem := _why_not_runnable(header):
         raise ProgramNotRunnableError(f"cannot run {name}: {subject} {problem}")
-    return path
+    return path, ISA_OF_ELF_MACHINE[_machine(header)]
 
 
 def script_arguments(path: str, folder: str) -> list[str]:
@@ -77,7 +80,11 @@ def _why_not_runnable(header: bytes) -> str | None:
     if not header.startswith(_ELF_MAGIC):
         return "is neither a Linux program nor a script; a script needs a first line such as #!/bin/sh"
     if header[_ELF_CLASS] != _ELF_CLASS_64_BIT:
-        return "is a 32-bit program, and only x86-64 is supported; build it with -m64"
-    if int.from_bytes(header[_ELF_MACHINE], "little") not in ISA_OF_ELF_MACHINE:
-        return "is built for another architecture, and only x86-64 is supported; build it for x86-64"
+        return "is a 32-bit program, and only 64-bit ones are supported; build it for 64 bits, as with -m64"
+    if _machine(header) not in ISA_OF_ELF_MACHINE:
+        return f"is built for another architecture; build it for one of {', '.join(ISA_OF_ELF_MACHINE.values())}"
     return None
+
+
+def _machine(header: bytes) -> int:
+    return int.from_bytes(header[_ELF_MACHINE], "little")

@@ -14,6 +14,7 @@ from typing import IO, Any, NamedTuple
 
 from mica_phase.base.errors import MicaPhaseError, ProgramNotFoundError, ProgramNotRunnableError, reason
 
+from .architectures import X86_64
 from .executable import find_executable
 from .installation import launcher_path
 
@@ -41,11 +42,18 @@ class Program:
     executable: Path  # the ELF file that ends up running: for a script, its interpreter
     folder: str  # the working folder
     environment: dict[str, str]
+    isa: str = X86_64  # of the executable
+    sysroot: str | None = None  # as the user gave it, for an emulator
 
     def file_and_arguments(self, wrapper: Sequence[str] = ()) -> list[str]:
         """Returns the file to execute, followed by its argv: that of the program, or of `wrapper` around it."""
         if wrapper:
             return [wrapper[0], *wrapper, self.path, *self.arguments[1:]]
+        if self.isa != X86_64:
+            raise ProgramNotRunnableError(
+                f"{self.arguments[0]} is built for {self.isa}, so it cannot be timed on this machine; "
+                "time it on such a machine with perf, and `attach` the result"
+            )
         return [self.path, *self.arguments]
 
     def start(
@@ -105,8 +113,8 @@ def find_program(
         path = os.path.join(".", name)  # or an engine would take it for an option
     else:
         path = name
-    executable = find_executable(name, Path(folder, path), folder)
-    return Program(arguments=arguments, path=path, executable=executable, folder=folder, environment=environment)
+    executable, isa = find_executable(name, Path(folder, path), folder)
+    return Program(arguments=arguments, path=path, executable=executable, folder=folder, environment=environment, isa=isa)
 
 
 def _search_path(name: str, folder: str, environment: Mapping[str, str]) -> str:

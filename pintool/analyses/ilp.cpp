@@ -73,6 +73,8 @@ public:
         position_ = history_;
     }
 
+    // Code without write-backs does not pay for them.
+    template <bool has_write_backs>
     void run(size_t instructions, const FlatSteps& flat, const MemoryDependences& memory) {
         const MemoryDependences::Extra* extra = memory.extras();
         const FlatSteps::Overflow* overflow = flat.overflows();
@@ -92,15 +94,16 @@ public:
                     for (u8 id : form->reads) ready = later(ready, registers_[id]);
                 registers_[never_written] = later(ready, registers_[step.reads[3] / Step::id_scale]);
                 step.reads[3] = Step::id_scale * never_written;
-                run_steps(&step, memory.distances() + i, 1);
+                run_steps<has_write_backs>(&step, memory.distances() + i, 1);
                 registers_[never_written] = Times{};
                 if (form)
-                    for (u8 id : form->writes) registers_[id] = done_[position_ - 1];
+                    for (u8 id : std::span(form->writes).first(form->writes.size() - form->writes_back))
+                        registers_[id] = done_[position_ - 1];
                 i++;
             } else {
                 const size_t end = std::min({instructions, i + history_ + stretch - position_,
                                              size_t{overflow->instruction}, size_t{extra->instruction}});
-                run_steps(flat.steps() + i, memory.distances() + i, end - i);
+                run_steps<has_write_backs>(flat.steps() + i, memory.distances() + i, end - i);
                 i = end;
             }
             if (position_ == history_ + stretch) slide();
@@ -118,6 +121,7 @@ public:
 private:
     static constexpr size_t stretch = 2048;  // instructions between two slides
 
+    template <bool has_write_backs>
     void run_steps(const Step* steps, const u16* distances, size_t count) {
         Times *done = &done_[position_], *retired = &retired_[position_];
         const Times *floor0 = retired - windows_[0], *floor1 = retired - windows_[1];
@@ -131,8 +135,10 @@ private:
             const Step& step = steps[i];
             Times ready = blend<1>(floor0[i], floor1[i]);
             ready = blend<3>(blend<2>(ready, floor2[i]), floor3[i]);
+            const Times entry = ready, first_read = value(step.reads[0]);
             ready = later(later(ready, value(step.reads[3])), done[i - distances[i]]);
-            ready = later(later(ready, value(step.reads[2])), later(value(step.reads[1]), value(step.reads[0]))) + 1;
+            ready = later(later(ready, value(step.reads[2])), later(value(step.reads[1]), first_read)) + 1;
+            if constexpr (has_write_backs) value(step.written_back) = later(entry, first_read) + 1;
             done[i] = value(writes % 256) = value(writes / 256) = ready;
             retired[i] = latest = later(latest, ready);
         });
@@ -173,8 +179,11 @@ public:
     void consume(const Events& events) override {
         with_best_instructions([&] { memory_.resolve(events.accesses, events.instructions); });
         with_best_instructions([&] { flat_.fill(events); });
-        for (WindowGroup& group : groups_)
-            with_best_instructions([&] { group.run(events.instructions, flat_, memory_); });
+        for (WindowGroup& group : groups_) {
+            if (events.has_write_backs)
+                with_best_instructions([&] { group.run<true>(events.instructions, flat_, memory_); });
+            else with_best_instructions([&] { group.run<false>(events.instructions, flat_, memory_); });
+        }
     }
 
     void end_interval(const BlockVector&, Counts& counts) override {

@@ -21,16 +21,15 @@ static_assert(kind_named("control") == control_kind && kind_named("other") == ot
 // The traits that only the analyses look at. Those that the core acts on are in core/code.h.
 inline constexpr Traits procedure_call = first_free_trait << 0;
 inline constexpr Traits procedure_return = first_free_trait << 1;
-inline constexpr Traits atomic_access = first_free_trait << 2;
-inline constexpr Traits wide_vector = first_free_trait << 3;  // uses a register of more than 128 bits
-inline constexpr Traits register_move = first_free_trait << 4;
-inline constexpr Traits float_divide = first_free_trait << 5;  // or a root, or a transcendental function
-inline constexpr Traits vector_float = first_free_trait << 6;
-inline constexpr Traits x87_float = first_free_trait << 7;
-inline constexpr Traits avx512 = first_free_trait << 8;  // has its encoding, or uses its mask registers
-inline constexpr Traits serializing = first_free_trait << 9;
-inline constexpr Traits spin_hint = first_free_trait << 10;
-inline constexpr Traits transcendental = first_free_trait << 11;
+inline constexpr Traits wide_vector = first_free_trait << 2;  // uses a register of more than 128 bits
+inline constexpr Traits register_move = first_free_trait << 3;
+inline constexpr Traits float_divide = first_free_trait << 4;  // or a root, or a transcendental function
+inline constexpr Traits vector_float = first_free_trait << 5;
+inline constexpr Traits x87_float = first_free_trait << 6;
+inline constexpr Traits avx512 = first_free_trait << 7;  // has its encoding, or uses its mask registers
+inline constexpr Traits serializing = first_free_trait << 8;
+inline constexpr Traits spin_hint = first_free_trait << 9;
+inline constexpr Traits transcendental = first_free_trait << 10;
 
 struct NamedTrait {
     const char* name;
@@ -59,6 +58,7 @@ inline constexpr NamedTrait named_traits[] = {
     {.name = "region_start", .bit = region_start, .counted = false},
     {.name = "region_stop", .bit = region_stop, .counted = false},
     {.name = "selects_clock_call", .bit = selects_clock_call, .counted = false},
+    {.name = "may_trap", .bit = may_trap, .counted = false},
 };
 
 consteval bool each_trait_has_a_bit_to_itself() {

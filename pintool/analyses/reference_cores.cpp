@@ -166,6 +166,7 @@ inline void ReferenceCores::execute(const Form& form, std::span<const Access> ac
 
     last_done_ = ready + latency * cycle;
     for (u8 id : form.writes) registers_[id] = last_done_;
+    if (form.writes_back) registers_[form.writes.back()] = address_ready + cycle;
     if (written) written->done = last_done_;
     retired_[position_++ % history] = retire_ = latest(retire_, last_done_);
 }

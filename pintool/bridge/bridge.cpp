@@ -35,10 +35,12 @@ Decoded as_decoded(const nb::object& fields) {
         .address_reads = nb::cast<u8>(fields[7]),
         .groups = nb::cast<u64>(fields[8]),
         .call_number_register = nb::cast<u8>(fields[9]),
+        .writes_back = nb::cast<bool>(fields[10]),
     };
     // The analyses index their tables with these.
     auto is_register = [](u8 id) { return id <= flags_register; };
     const bool in_range = decoded.kind < kind_names.size() && decoded.address_reads <= decoded.reads.size() &&
+                          decoded.writes_back <= decoded.writes.size() &&
                           std::ranges::all_of(decoded.reads, is_register) &&
                           std::ranges::all_of(decoded.writes, is_register);
     if (!in_range) throw std::invalid_argument("the decoder gave a kind or a register that does not exist");

@@ -43,6 +43,7 @@ struct Events {
     bool after_gap = false;              // in a sampled run, what came just before was only counted
     bool is_warm_up = false;             // in a sampled run, the counts of these instructions are not used
     bool has_trampolines = false;        // some block so far `may_be_trampoline`
+    bool has_write_backs = false;        // some form so far `writes_back`
     u32 idle_loads = 0;                  // instructions with loads, of which none was active
     u32 idle_stores = 0;
     u32 block_ids = 0, operand_ids = 0, branch_ids = 0;  // bounds on the ids above

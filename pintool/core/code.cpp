@@ -5,11 +5,13 @@ namespace {
 
 Step step_of(const Form& form) {
     Step step{};
-    step.overflows = form.reads.size() > std::size(step.reads) || form.writes.size() > std::size(step.writes);
+    const size_t writes = form.writes.size() - form.writes_back;
+    step.overflows = form.reads.size() > std::size(step.reads) || writes > std::size(step.writes);
+    step.written_back = Step::id_scale * (form.writes_back ? form.writes.back() : never_read);
     for (size_t i = 0; i < std::size(step.reads); i++)
         step.reads[i] = Step::id_scale * (i < form.reads.size() ? form.reads[i] : never_written);
     for (size_t i = 0; i < std::size(step.writes); i++)
-        step.writes[i] = Step::id_scale * (i < form.writes.size() ? form.writes[i] : never_read);
+        step.writes[i] = Step::id_scale * (i < writes ? form.writes[i] : never_read);
     return step;
 }
 
@@ -97,6 +99,7 @@ const Block& CodeTable::build(u64 address, u32 file, u64 offset, std::span<const
             };
         }
         steps[index] = step_of(form);
+        has_write_backs_ |= form.writes_back;
         block.overflows |= steps[index].overflows;
         block.branch = form.traits & conditional ? static_id(address + block.bytes, file, 0, branch_count_) : 0;
         block.irregular |= is_irregular(form, index + 1u == forms.size());

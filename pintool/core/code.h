@@ -29,7 +29,9 @@ inline constexpr Traits region_start = 1 << 5;
 inline constexpr Traits region_stop = 1 << 6;
 inline constexpr Traits region_marks = region_start | region_stop;
 inline constexpr Traits selects_clock_call = 1 << 7;  // loads the number of a system call that only reads a clock
-inline constexpr Traits first_free_trait = 1 << 8;
+inline constexpr Traits atomic_access = 1 << 8;       // an emulator may make other accesses for it than a CPU does
+inline constexpr Traits may_trap = 1 << 9;            // even if it accesses no memory
+inline constexpr Traits first_free_trait = 1 << 10;
 
 // A decoder numbers its registers below `flags_register`. That leaves room for 32 general, 32 floating-point,
 // 32 vector and 16 mask registers together.
@@ -62,6 +64,8 @@ struct Form {
     u8 address_reads = 0;           // so many of `reads`, at the front, make up addresses
     u64 groups = 0;                 // a bit for each of the user's
     u8 call_number_register = 0;    // of a system call
+    // The first of `reads` is also the last of `writes`: a base address that moves on, and waits for no data.
+    bool writes_back = false;
     auto operator<=>(const Form&) const = default;
 };
 
@@ -72,7 +76,7 @@ struct Step {
 
     u8 writes[2];
     u8 reads[4];
-    u8 unused;
+    u8 written_back;  // the register that gets the first read, plus a constant; it is not among `writes`
     bool overflows;  // the form has more registers than fit here
 };
 inline constexpr unsigned step_padding = 8;  // a block's steps may be read this far beyond its first
@@ -133,6 +137,7 @@ public:
     u32 operand_count() const { return operand_count_; }
     u32 branch_count() const { return branch_count_; }
     bool has_trampolines() const { return has_trampolines_; }
+    bool has_write_backs() const { return has_write_backs_; }
 
 private:
     const Block& build(u64 address, u32 file, u64 offset, std::span<const Form* const> forms, const Block* next);
@@ -151,7 +156,7 @@ private:
     std::vector<const Block*> blocks_;
     std::vector<File> files_;
     u32 operand_count_ = 1, branch_count_ = 1;  // id 0 means none
-    bool has_trampolines_ = false;
+    bool has_trampolines_ = false, has_write_backs_ = false;
 };
 
 }  // namespace mica

@@ -31,6 +31,16 @@ void add_operands(Form& form, std::span<const u64> slots, const std::vector<u32>
     }
 }
 
+// For a front end that knows no slots. Where the decoder knows no size either, an optional byte stands for whatever
+// will be observed: see observed.h.
+void add_decoded_operands(Form& form, const std::vector<u32>& sizes, bool store) {
+    for (const u32 size : sizes) {
+        require(size <= largest_operand && form.operands.size() < MP_MAX_SLOTS);
+        const bool optional = size == 0 || form.traits & repeats;
+        form.operands.push_back({std::max(size, 1u), u8(form.operands.size()), store, optional});
+    }
+}
+
 // Says whether a block ends in a system call that only reads a clock. Natively the vDSO answers those without the
 // kernel, but Valgrind has none.
 bool ends_in_clock_call(std::span<const Form* const> forms) {
@@ -77,9 +87,16 @@ const Form* Definitions::form_of(std::span<const u64> instruction) {
         .address_reads = decoded.address_reads,
         .groups = decoded.groups,
         .call_number_register = decoded.call_number_register,
+        .writes_back = decoded.writes_back,
     };
-    add_operands(form, slots, decoded.load_sizes, false);
-    add_operands(form, slots, decoded.store_sizes, true);
+    if (!slots.empty() && slots[0] == MP_UNKNOWN) {
+        add_decoded_operands(form, decoded.load_sizes, false);
+        add_decoded_operands(form, decoded.store_sizes, true);
+        form.words = form.operands.size();
+    } else {
+        add_operands(form, slots, decoded.load_sizes, false);
+        add_operands(form, slots, decoded.store_sizes, true);
+    }
     known = {code_.intern(std::move(form)), check};
     return known.form;
 }

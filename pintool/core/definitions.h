@@ -19,6 +19,7 @@ struct Decoded {
     u8 address_reads = 0;
     u64 groups = 0;
     u8 call_number_register = 0;
+    bool writes_back = false;
 };
 using Decoder = std::function<Decoded(std::string_view code)>;
 // Gives the decoder for the name of an instruction set, or throws.

@@ -461,6 +461,7 @@ void Pipeline::submit(std::optional<Row> row) {
     if (!open_blocks().empty()) thread_->last_block = open_blocks().back();
     batch.events.is_warm_up = warming_;
     batch.events.has_trampolines = code_.has_trampolines();
+    batch.events.has_write_backs = code_.has_write_backs();
     batch.events.accesses = {batch.accesses.data(), next_access_};
     batch.events.branches = {batch.branches.data(), next_branch_};
     batch.events.skipped_pages = batch.skipped_pages;

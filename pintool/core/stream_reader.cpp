@@ -65,13 +65,17 @@ void StreamReader::report_ending(const Image& image) {
     else incidents_.push_back({image.in_pid_namespace ? "killed_in_namespace" : "killed", image.program});
 }
 
-std::vector<Incident> StreamReader::take_incidents() { return std::exchange(incidents_, {}); }
+std::vector<Incident> StreamReader::take_incidents() {
+    for (const Block* instruction : observed_.take_disagreements())
+        incidents_.push_back({"disagreement", pipeline_.code().files()[instruction->file].path, instruction->offset});
+    return std::exchange(incidents_, {});
+}
 
 std::optional<MpOrder> StreamReader::consume(const Chunk& chunk) {
     WriterState writer{chunk.thread, chunk.paused};
     for (const u64 *at = chunk.words.data(), *end = at + chunk.words.size(); at < end;) {
         const unsigned kind = *at >> MP_KIND_SHIFT;
-        if (kind != MP_EXECUTE) {
+        if (kind != MP_EXECUTE && kind != MP_OBSERVED) {
             const size_t words = u32(*at++);
             require(words > 0 && words <= size_t(end - at));
             handle(chunk.image, writer, kind, {at, words});
@@ -79,7 +83,9 @@ std::optional<MpOrder> StreamReader::consume(const Chunk& chunk) {
         } else {
             auto image = images_.find(chunk.image);
             require(image != images_.end());
-            at = execute(image->second, select_to_execute(image->second, writer), at, end);
+            LiveThread& thread = select_to_execute(image->second, writer);
+            if (kind == MP_EXECUTE) at = execute(image->second, thread, at, end);
+            else at = observed_.execute(image->second.blocks, thread.repeats, at, end);
         }
     }
     if (const auto image = images_.find(chunk.image); image != images_.end()) {

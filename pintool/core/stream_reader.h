@@ -5,6 +5,7 @@
 
 #include "channel.h"
 #include "definitions.h"
+#include "observed.h"
 #include "processes.h"
 #include "repeats.h"
 #include "wait_log.h"
@@ -133,6 +134,7 @@ private:
 
     Pipeline& pipeline_;
     Channel channel_;
+    ObservedRecords observed_{pipeline_};
     DecoderFinder find_decoder_;
     CallKindsFinder find_call_kinds_;
     std::optional<Definitions> definitions_;  // from the first MP_START on

@@ -5,7 +5,7 @@
 
 typedef unsigned long long MpWord;
 
-#define MP_MAGIC 0x384d52545350434dULL /* "MCPSTRM8"; it changes whenever the layout does */
+#define MP_MAGIC 0x394d52545350434dULL /* "MCPSTRM9"; it changes whenever the layout does */
 
 /* Instruction sets, named as in mica_phase/system/architectures.py. The reader only passes the name on. */
 #define MP_ISA_X86_64 "x86_64"
@@ -97,7 +97,8 @@ enum {
     MP_PAGES,           /* the number of a page, then bitmaps of 64 pages each from there on: these are present */
     MP_INHERITED_PAGES, /* the same, of pages that may have been present since the fork */
     MP_CALL_STARTS,     /* tick, and the instructions counted since the last MP_ASK: a system call is about to start */
-    MP_SYSTEM_CALL      /* number, four arguments, result, mode and inode of a file that it read or wrote, tick */
+    MP_SYSTEM_CALL,     /* number, four arguments, result, mode and inode of a file that it read or wrote, tick */
+    MP_OBSERVED         /* mp_execution of a block whose slots are MP_UNKNOWN; then each access, see mp_access */
 };
 
 enum { MP_SYSTEM_CALL_ARGUMENTS = 4, MP_SYSTEM_CALL_WORDS = MP_SYSTEM_CALL_ARGUMENTS + 5 };
@@ -131,6 +132,23 @@ enum {
 
 /* A slot is a place in an execution record for one address. It is described by flags and a size. */
 enum { MP_LOAD = 1, MP_STORE = 2, MP_LANE = 4, MP_SLOT_SIZE_SHIFT = 8 };
+
+/* The only slot of each instruction, from a front end that learns of accesses only when they happen. */
+enum { MP_UNKNOWN = 8 };
+
+/* In an MP_OBSERVED record, `completed` may be this: a fault ended the block, and only the accesses tell where. */
+enum { MP_FAULTED = 0xff };
+
+/* An observed access is one word. An instruction's adjacent accesses in one direction are joined, up to the largest. */
+enum { MP_ACCESS_STORE_SHIFT = 47, MP_ACCESS_INSTRUCTION_SHIFT = 48, MP_ACCESS_SIZE_SHIFT = 55 };
+enum { MP_LARGEST_ACCESS = 511 };
+#define MP_ACCESS_ADDRESS_MASK ((1ULL << MP_ACCESS_STORE_SHIFT) - 1)
+
+/* `instruction` counts from the block's first. */
+static inline MpWord mp_access(MpWord address, MpWord is_store, MpWord instruction, MpWord size) {
+    return address | is_store << MP_ACCESS_STORE_SHIFT | instruction << MP_ACCESS_INSTRUCTION_SHIFT |
+           size << MP_ACCESS_SIZE_SHIFT;
+}
 
 /* The address of a masked-off lane, or of a repeating instruction whose count is zero. */
 #define MP_INACTIVE (~0ULL)

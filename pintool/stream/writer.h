@@ -233,10 +233,12 @@ static inline void mp_before_syscall(MpWriter* writer, MpWord counted) {
     payload[1] = counted;
 }
 
-/* `arguments` are the call's first MP_SYSTEM_CALL_ARGUMENTS, and `result` is minus its errno if it failed. */
-static inline void mp_note_call(MpWriter* writer, long number, const long* arguments, long result) {
+/* `arguments` are the call's first MP_SYSTEM_CALL_ARGUMENTS, and `result` is minus its errno if it failed.
+ * `on_host` is the same call's number on the host, which differs only under an emulator. */
+static inline void mp_note_foreign_call(MpWriter* writer, long number, long on_host, const long* arguments,
+                                        long result) {
     MpFileStatus status;
-    const int has_file = result >= 0 && mp_moves_data(number) && !mp_fstat(arguments[0], &status);
+    const int has_file = result >= 0 && mp_moves_data(on_host) && !mp_fstat(arguments[0], &status);
     MpWord* payload = mp_record(writer, MP_SYSTEM_CALL, MP_SYSTEM_CALL_WORDS);
     *payload++ = number;
     for (int i = 0; i < MP_SYSTEM_CALL_ARGUMENTS; i++) *payload++ = arguments[i];
@@ -244,8 +246,12 @@ static inline void mp_note_call(MpWriter* writer, long number, const long* argum
     *payload++ = has_file ? status.mode : 0;
     *payload++ = has_file ? status.inode : 0;
     *payload = mp_tick(writer->stream);
-    if (has_file && result > 0 && mp_is_read(number) && !mp_is_regular_file(&status))
+    if (has_file && result > 0 && mp_is_read(on_host) && !mp_is_regular_file(&status))
         mp_note_input(writer, arguments[0], &status);
+}
+
+static inline void mp_note_call(MpWriter* writer, long number, const long* arguments, long result) {
+    mp_note_foreign_call(writer, number, number, arguments, result);
 }
 
 /* Call after every system call, even if it failed. */

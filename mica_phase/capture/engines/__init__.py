@@ -14,12 +14,16 @@ ENGINES: Registry[Engine] = Registry(
     {
         "valgrind": "valgrind:ENGINE",
         "dynamorio": "dynamorio:ENGINE",
+        "qemu": "qemu:ENGINE",
         "pin": "pin:ENGINE",
     },
 )
 
 # This one is built with the package, so the user has nothing more to install.
 BUILT_IN_ENGINE = "valgrind"
+
+# This one runs the programs of other instruction sets.
+EMULATOR = "qemu"
 
 # In place of a name: capture/engine_choice.py chooses.
 AUTO_ENGINE = "auto"

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
+from mica_phase.system.architectures import X86_64
+
 if TYPE_CHECKING:  # `--help` imports this module, and need not pay for that one
     from mica_phase.system.program import Program
 
@@ -49,6 +51,11 @@ class Engine:
     find : callable
         Finds the engine on this machine, and builds its front end if need be. If the engine cannot be used, it raises
         a MicaPhaseError with the cause and the remedy, which `doctor` shows too.
+    instruction_sets : tuple of str
+        Those of the programs that it runs.
+    emulated_cpu : callable, optional
+        Only for an emulator. It is given the program before the run, and returns the name of the CPU that will be
+        emulated. If the program cannot be run, it raises a MicaPhaseError with the cause and the remedy.
     complaint_pattern : str
         A regular expression that is found in those lines of the engine's log that report a failure of the engine.
     log_prefix_pattern : str
@@ -59,6 +66,10 @@ class Engine:
         The limits that the front end reports, by the name in its MP_LIMIT records.
     unsupported_instruction : str
         The message for an MP_UNSUPPORTED record. It may hold the {instruction}, and the {path} and {offset} of it.
+    why_unfollowed : str
+        Why it may not have followed an exec.
+    advice_by_return_code : mapping of int to str
+        A warning for a run that ends so. As in `subprocess`, a signal is negative.
     check_file : callable
         After a run, it is given the path of each file whose code ran. It returns why that file cannot have run as it
         does natively, or None.
@@ -66,6 +77,8 @@ class Engine:
 
     name: str
     find: Callable[[], Installation]
+    instruction_sets: tuple[str, ...] = (X86_64,)
+    emulated_cpu: Callable[["Program"], str] | None = None
     complaint_pattern: str
     log_prefix_pattern: str = ""
     hidden_features: frozenset[str] = frozenset()
@@ -73,6 +86,8 @@ class Engine:
     unsupported_instruction: str = (
         "the engine cannot run `{instruction}` at offset {offset:#x} of {path}; try another --engine"
     )
+    why_unfollowed: str = "it is a set-user-ID, privileged, 32-bit or foreign program"
+    advice_by_return_code: Mapping[int, str] = field(default_factory=dict)
     check_file: Callable[[str], str | None] = lambda path: None
 
     def complaint(self, log: str) -> str:

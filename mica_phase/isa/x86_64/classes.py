@@ -82,6 +82,8 @@ def _traits_of_mnemonic(name: str, kind: str) -> int:
     traits = 0
     if name in ("syscall", "sysenter"):
         traits |= TRAIT["syscall"]
+    if kind == "divide":
+        traits |= TRAIT["may_trap"]
     if name == "cpuid":
         traits |= TRAIT["asks_cpu"]
     if _FLOAT_DIVIDE.fullmatch(name):

@@ -78,7 +78,7 @@ def _describe(instruction: iced.Instruction, code: bytes, mica_definitions: bool
     if not mica_definitions:
         operands.drop_implicit_stack_pointer(use, instruction, operand_kinds)
         operands.add_flags(use, instruction)
-    memory = operands.memory_use(info, name, operand_kinds)
+    memory = operands.memory_use(instruction, info, name, operand_kinds)
     address_reads = use.reads & memory.address_registers
 
     uses_vector_register = not operands.VECTOR_IDS.isdisjoint(use.reads | use.writes)

@@ -75,7 +75,7 @@ class RegisterUse:
 
 @dataclass(slots=True)
 class MemoryUse:
-    # In bytes. 0 leaves the size to the front end: a REP element, an xsave area, the part that `bt` selects.
+    # In bytes. 0 leaves the size to the front end: an xsave area, the part that `bt` selects.
     load_sizes: list[int]
     store_sizes: list[int]
     address_registers: set[int]
@@ -141,7 +141,7 @@ def has_wide_operand(instruction: iced.Instruction, name: str) -> bool:
     return False
 
 
-def memory_use(info: iced.InstructionInfo, name: str, operand_kinds: Sequence[int]) -> MemoryUse:
+def memory_use(instruction: iced.Instruction, info: iced.InstructionInfo, name: str, operand_kinds: Sequence[int]) -> MemoryUse:
     """Returns the loads and stores that the instruction makes, and the registers in their addresses."""
     accesses = info.used_memory()
     if not accesses:
@@ -150,7 +150,9 @@ def memory_use(info: iced.InstructionInfo, name: str, operand_kinds: Sequence[in
     selects_word = name in ("bt", "bts", "btr", "btc") and operand_kinds[1] == OpKind.REGISTER
     for used in accesses:
         access = used.access
-        size = 0 if selects_word else iced.MemorySizeExt.size(used.memory_size)
+        # Of a string instruction with a REP prefix, it is the size of one element.
+        memory_size = instruction.memory_size if instruction.is_string_instruction else used.memory_size
+        size = 0 if selects_word else iced.MemorySizeExt.size(memory_size)
         if access in _READS and not name.startswith(("clflush", "clwb")):  # to iced, a flush reads its line
             use.load_sizes.append(size)
         if access in _WRITES:

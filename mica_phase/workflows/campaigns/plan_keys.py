@@ -37,6 +37,7 @@ class ProfileKeys(msgspec.Struct, kw_only=True):
     page_size: int = _DEFAULT_SETTINGS.page_size
     ilp_windows: str | list[Any] | None = None
     engine: str = AUTO_ENGINE
+    sysroot: str | None = None
     skip: int | str | None = None
     limit: int | str | None = None
     stop: bool = False

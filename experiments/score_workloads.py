@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from arm64_builds import debian_mirror
 from common import profile
 
 from mica_phase.store.header import update_run_facts
@@ -32,11 +33,11 @@ STRESSOR_START_UP, STRESSOR_ANALYSED = 100_000_000, 1_000_000_000
 STRESSOR_SECONDS = 25  # the engine is slower than the machine, so the source's 5 s would end some too early
 
 CALLER = """
-import brotli, bz2, ctypes, gzip, lzma, pathlib, pyzstd, sys, time, zpaq as binding
+import brotli, bz2, ctypes, gzip, lzma, os, pathlib, pyzstd, sys, time, zpaq as binding
 class zpaq:
     compress = lambda data, level: binding.compress(data, level=level, threads=1, hints=False)
     decompress = lambda data: binding.decompress(data, threads=1)
-marks, call = ctypes.CDLL("./marks.so"), compile(sys.argv[1], "call", "eval")
+marks, call = ctypes.CDLL(os.environ.get("MARKS", "./marks.so")), compile(sys.argv[1], "call", "eval")
 DATA = pathlib.Path(sys.argv[2]).read_bytes()
 started = time.process_time()
 marks.start()
@@ -58,11 +59,11 @@ DIVISIONS = {
 }
 
 
-def build_marks(folder: Path) -> None:
+def build_marks(folder: Path, compiler: str = "cc") -> None:
     """Makes marks.so, through which a Python program marks its region."""
     include = built_folder() / "pintool" / "include"
-    compiler = ["cc", "-shared", "-fPIC", f"-I{include}", "-xc", "-", "-o", "marks.so"]
-    subprocess.run(compiler, input=MARKS, text=True, cwd=folder, check=True)
+    command = [compiler, "-shared", "-fPIC", f"-I{include}", "-xc", "-", "-o", "marks.so"]
+    subprocess.run(command, input=MARKS, text=True, cwd=folder, check=True)
 
 
 def prepare_compressors(scores: Path, folder: Path) -> None:
@@ -80,11 +81,9 @@ def apt_of_debian_13(apt: Path) -> list[str]:
     if not (apt / "apt.conf").exists():
         for name in ("lists/partial", "archives/partial", "none"):
             (apt / name).mkdir(parents=True, exist_ok=True)
-        ask = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"]
-        mirror = subprocess.run(ask, capture_output=True, text=True, check=True).stdout.split()[0]
         keys = "/usr/share/keyrings/debian-archive-keyring.gpg"
         (apt / "sources.list").write_text(
-            "".join(f"{kind} [signed-by={keys}] {mirror} trixie main\n" for kind in ("deb", "deb-src"))
+            "".join(f"{kind} [signed-by={keys}] {debian_mirror()} trixie main\n" for kind in ("deb", "deb-src"))
         )
         (apt / "status").touch()
         places = {"Etc::sourcelist": "sources.list", "Etc::sourceparts": "none", "Etc::parts": "none"}
@@ -106,22 +105,23 @@ def unpack_stress_ng(folder: Path) -> list[str]:
     return [str(libraries / "ld-linux-x86-64.so.2"), "--library-path", str(libraries), str(root / "usr/bin/stress-ng")]
 
 
+def calling(folder: Path, *arguments: str) -> Invocation:
+    """The arguments are the call, the file of its DATA, and perhaps a file for its result."""
+    return Invocation([sys.executable, "-c", CALLER, *arguments], folder, ENVIRONMENT | {"PYTHONPATH": "site"}, None)
+
+
+def seconds_of_call(run: Invocation) -> float:
+    return float(subprocess.run(run.command, cwd=run.cwd, env=run.env, stdout=subprocess.PIPE, check=True).stdout)
+
+
 def compressor(call: str, folder: Path) -> tuple[Invocation, dict[str, Any]]:
-    def calling(*arguments: str) -> Invocation:
-        return Invocation(
-            [sys.executable, "-c", CALLER, *arguments], folder, ENVIRONMENT | {"PYTHONPATH": "site"}, None
-        )
-
-    def natively(run: Invocation) -> float:
-        return float(subprocess.run(run.command, cwd=run.cwd, env=run.env, stdout=subprocess.PIPE, check=True).stdout)
-
     call, data = call.partition("#")[0].strip(), "dickens"
     outer, _, inner = call.partition("(")
     if outer.endswith(".decompress"):
-        natively(calling(inner[:-1], data, "compressed"))
+        seconds_of_call(calling(folder, inner[:-1], data, "compressed"))
         call, data = f"{outer}(DATA)", "compressed"
-    run = calling(call, data)
-    length = natively(run) * INSTRUCTIONS_PER_SECOND
+    run = calling(folder, call, data)
+    length = seconds_of_call(run) * INSTRUCTIONS_PER_SECOND
     skip = int(min(max(length - 2 * MOST_ANALYSED, 0) / 3, MOST_SKIPPED))
     return run, {"regions": True, "skip": skip, "limit": MOST_ANALYSED}
 
@@ -140,7 +140,7 @@ def profile_into(path: Path, run: Invocation, family: str, **options: Any) -> No
         raise SystemExit(f"{path.stem} failed with status {result.exit_status}: {'; '.join(result.warnings)}")
     update_run_facts(result.path, msgspec.structs.replace(result.facts, suite=SuiteEntry(family=family)))
     result.path.replace(path)
-    print(f"{path.stem}: {result.instructions / 1e9:.2f}G in {time.monotonic() - started:.0f} s", flush=True)
+    print(f"{path.stem}: {result.instructions / 1e9:.2f}G in {time.monotonic() - started:.0f} s", *result.warnings, flush=True)
 
 
 def main() -> None:

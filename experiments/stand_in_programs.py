@@ -5,6 +5,7 @@ Each function loads what it needs, and marks the work that is to be profiled.
 
 import ctypes
 import io
+import os
 import re
 import sqlite3
 import sys
@@ -25,7 +26,7 @@ MOBILENET = [(64, 1), (128, 2), (128, 1), (256, 2), (256, 1), (512, 2), *[(512, 
 
 @contextmanager
 def marked() -> Iterator[None]:
-    marks = ctypes.CDLL("./marks.so")
+    marks = ctypes.CDLL(os.environ.get("MARKS", "./marks.so"))
     marks.start()
     yield
     marks.stop()

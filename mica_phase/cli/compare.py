@@ -1,10 +1,12 @@
 """`mica-phase compare`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
 
 import mica_phase as api
+from mica_phase.base.units import format_count
 
 from .terminal import PATH, json_option, percent, print_json, print_line, print_table, warn
 
@@ -32,7 +34,8 @@ suite_option = click.option(
 def command(profiles: tuple[str, ...], suite: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Say which programs are alike, and what a suite does not cover.
 
-    Two programs of the suite usually lie 1 apart. Without PROFILES, the suite is compared with itself.
+    Two programs of the suite usually lie 1 apart. Without PROFILES, the suite is compared with itself. For builds
+    of one program for several instruction sets, it says what those change.
     """
     result = api.compare(profiles, suite=suite or None, **options)
     if as_json:
@@ -42,13 +45,32 @@ def command(profiles: tuple[str, ...], suite: tuple[str, ...], as_json: bool, **
         _print_subset(result["subset"])
     if "key" in result:
         _print_key(result["key"])
-    if "subset" not in result and "key" not in result:
+    if result["builds"]:
+        _print_builds(result["builds"])
+    elif "subset" not in result and "key" not in result:
         _print_neighbours(result["programs"], mark_suite=bool(profiles))
         _print_matrices(result)
         if profiles:
             _print_uncovered_phases(result["programs"])
         _print_loadings(result["loadings"])
     warn(result["warnings"])
+
+
+def _print_builds(builds: list[dict[str, Any]]) -> None:
+    from mica_phase.insight.builds import FIGURES  # here, to keep `--help` quick
+
+    formats: dict[str, Callable[[float], str]] = {"count": format_count, "share": percent, "mean": "{:.2f}".format}
+    header = ["", *(f"{build['name']} ({build['isa']})" for build in builds)]
+    header += [f"{build['isa']} / {builds[0]['isa']}" for build in builds[1:]]
+    rows = []
+    for name, title, unit in FIGURES:
+        first, *others = values = [build[name] for build in builds]
+        if None not in values:
+            ratios = [f"{value / first:.2f}" if first and unit != "share" else "" for value in others]
+            rows.append([title, *map(formats[unit], values), *ratios])
+    print_table(header, rows, numbers=range(1, len(header)))
+    print_line()
+    print_line("These are taken for builds of one program, doing the same work. --json also has their distances.")
 
 
 def _print_loadings(components: list[dict[str, Any]]) -> None:

@@ -71,7 +71,7 @@ def command(
     profiles = api.open_profile(old), api.open_profile(new)
     if fail_above is not None:
         _check_whole_runs(*profiles)
-    differences = [api.diff(*profiles, machine) for machine in machines or [DEFAULT_MACHINE]]
+    differences = [api.diff(*profiles, machine) for machine in machines or [None]]
     verdict = "" if fail_above is None else _verdict(differences, fail_above)
     warnings = merged({difference.machine: difference.warnings for difference in differences})
     shown = _DEFAULT_TOP if top is None else top

@@ -104,6 +104,8 @@ def _run_rows(profile: "api.Profile") -> list[tuple[str, str]]:
             f"{facts.engine} engine, {profile.settings.definitions} definitions, {facts.isa} instruction set",
         ),
     ]
+    if facts.emulated_cpu:
+        rows.append(("emulated CPU", facts.emulated_cpu))
     if profile.exit_status:
         rows.append(("exit status", str(profile.exit_status)))
     return rows

@@ -11,6 +11,7 @@ from mica_phase.base.types import Floats, Integers
 from mica_phase.schema.settings import ANALYSES
 from mica_phase.store.profile import Profiles, open_profiles
 
+from .builds import compare_builds
 from .comparison_set import comparison_set
 from .neighbours import Neighbours
 from .program import Program
@@ -51,10 +52,13 @@ def compare(
         - `components`: the number of principal components that they were reduced to.
         - `loadings`: for each component, its `variance_share`, and the `name`, `title` and `weight` of each of its
           `characteristics`, the largest weight first.
+        - `builds`: if each profile is of another instruction set, they are taken for builds of one program. Each then
+          has its `name`, its `isa`, and figures such as `instructions` and `code_bytes`. Otherwise it is empty.
         - `warnings`: what limits the result.
         - `subset`, `key`: if asked for, the choice, and how much better it is than a random one.
     """
-    compared = comparison_set(open_profiles(profiles), suite)
+    opened = open_profiles(profiles)
+    compared = comparison_set(opened, suite)
     space = compared.space
     programs = compared.programs or compared.suite
     points = space.project_runs(programs)
@@ -69,6 +73,7 @@ def compare(
         "characteristics": [column.name for column in space.columns],
         "components": len(space.variance_shares),
         "loadings": _loadings(space),
+        "builds": compare_builds(opened),
         "warnings": compared.warnings,
     }
     if subset is not None:

@@ -152,6 +152,11 @@ def diff(old: StrPath | Profile, new: StrPath | Profile, machine: StrPath | None
     Difference
     """
     old, new = open_profile(old), open_profile(new)
+    if old.facts.isa != new.facts.isa:
+        raise MicaPhaseError(
+            f"{old.path} is of {old.facts.isa} code and {new.path} of {new.facts.isa} code, so no machine runs both; "
+            "`mica-phase compare` shows what the instruction set changes"
+        )
     codes = (TimedCode.of(old, machine), TimedCode.of(new, machine))
     _check_same_model(*codes)
     is_per_unit = bool(old.units and new.units)
@@ -324,5 +329,7 @@ def _mismatch_warnings(old: Profile, new: Profile) -> Iterator[str]:
         yield Grave("only one profile has --units, so whole loads are compared; check that they are the same")
     if old.estimated.any() or new.estimated.any():
         yield "sampling makes profiles of one build differ by a few percent; for a small change, profile without it"
+    if old.facts.emulated_cpu != new.facts.emulated_cpu and old.facts.engine == new.facts.engine:
+        yield "the profiles were made on different emulated CPUs, on which libraries may choose different code"
     if old.facts.host and new.facts.host and old.facts.host.cpu != new.facts.host.cpu:
         yield Minor("the profiles were made on different CPUs, on which libraries may choose different code")

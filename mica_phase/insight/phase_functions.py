@@ -10,8 +10,10 @@ from mica_phase.base.caveats import Minor
 from mica_phase.base.sums import sums_by
 from mica_phase.base.types import Floats, Integers
 from mica_phase.models.calibrated.attribution import attribute_time
+from mica_phase.models.common.inputs import as_if_of
 from mica_phase.store.code_rows import CodeRows
 from mica_phase.store.profile import Profile
+from mica_phase.system.architectures import DEFAULT_ISA
 
 from .function_names import FunctionNames
 from .timed_code import default_model
@@ -50,7 +52,7 @@ class PhaseFunctions(NamedTuple):
 
 def functions_of_phases(profile: Profile, labels: Integers) -> PhaseFunctions:
     """A block's time in the whole run is split among the phases by how often it ran in each."""
-    code = CodeRows(profile)
+    code = CodeRows(as_if_of(profile, DEFAULT_ISA))  # the default machine's costs serve for any instruction set
     names = FunctionNames.of(code)
     block_lengths = code.vectors.blocks["instructions"]
     is_in_phase = labels == np.arange(labels.max() + 1)[:, np.newaxis]

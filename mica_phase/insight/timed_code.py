@@ -1,6 +1,6 @@
 """A run's code with its predicted time and the names of its functions. `functions` and `diff` start from this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,10 +13,12 @@ from mica_phase.models.calibrated.attribution import CodeTime, attribute_time
 from mica_phase.models.calibrated.catalogue import NamedModel, find_model
 from mica_phase.models.calibrated.model_file import MachineModel
 from mica_phase.models.common.caveats import NOTABLE_SHARE
+from mica_phase.models.common.inputs import as_if_of
 from mica_phase.models.common.prediction import Prediction
 from mica_phase.models.predict import predict
 from mica_phase.store.code_rows import CodeRows
 from mica_phase.store.profile import Profile
+from mica_phase.system.architectures import DEFAULT_ISA
 
 from . import DEFAULT_MACHINE
 from .function_names import FunctionNames
@@ -40,18 +42,19 @@ class TimedCode:
             raise MicaPhaseError(
                 f"{profile.path} does not tell which code ran, as after an import; profile the program"
             )
-        machine = machine or DEFAULT_MACHINE
         # A measurement says nothing of single functions, and would bring its noise into a comparison of builds.
-        prediction = predict(profile, machine, correct=False)
-        rows = CodeRows(profile)
-        names = FunctionNames.of(rows)
+        prediction = predict(profile, machine, correct=False) if machine else _on_default_machine(profile)
         warnings: list[str] = []
-        found = find_model(machine)
+        found = find_model(machine) if machine else None
         if found is None:
             found = default_model()
-            warnings.append(
-                Minor(f"a machine that is known by its scores has no causes; the time is split as on {found.name}")
-            )
+            profile = as_if_of(profile, found.model.inputs.isa)
+            if machine:
+                warnings.append(
+                    Minor(f"a machine that is known by its scores has no causes; the time is split as on {found.name}")
+                )
+        rows = CodeRows(profile)
+        names = FunctionNames.of(rows)
         model = found.model.suited_to(profile)
         if problem := model.obstacle(profile):
             raise MicaPhaseError(f"the model of {found.name} cannot read {profile.path}: {problem}")
@@ -92,6 +95,19 @@ class TimedCode:
     def by_function(self, values: Floats) -> Floats:
         """Adds up a value of each row."""
         return sums_by(self.function_of_row, values, len(self.names.functions))
+
+
+def _on_default_machine(profile: Profile) -> Prediction:
+    """For another instruction set than its own, an imaginary core with the same costs stands in."""
+    prediction = predict(as_if_of(profile, DEFAULT_ISA), DEFAULT_MACHINE, correct=False)
+    if profile.facts.isa == DEFAULT_ISA:
+        return prediction
+    caveat = (
+        f"the times are those of an imaginary {profile.facts.isa} core with the costs of {DEFAULT_MACHINE}, and their "
+        "error is unknown; name a real one with --machine"
+    )
+    name = f"a core like {DEFAULT_MACHINE}"
+    return replace(prediction, name=name, low=None, high=None, warnings=(caveat, *prediction.warnings))
 
 
 def default_model() -> NamedModel:

@@ -32,12 +32,14 @@ struct Inside {
     u16 operands, reads, retired, uses, by_log_distance[distance_bits + 1];
 };
 
-// Every block has a row for the first bank, which holds the general registers. Other rows are rare.
+// Every block has a row for the first bank. The second holds the other half of 32 general registers, or else vector
+// registers, so in some code most blocks have a row for it too. Other rows are rare.
 class Summaries {
 public:
     struct Summary {
         Row row;
         u32 first_extra;  // 0 until the block has been summarised
+        u32 second;       // the index of the second bank's last row; 0 is an empty row
         u16 extras;
         u8 length;
         Inside inside;
@@ -53,6 +55,7 @@ public:
             summarise(block);
         return summaries_[block.id];
     }
+    const Row& second(const Summary& summary) const { return seconds_[summary.second]; }
     std::span<const Extra> extras(const Summary& summary) const {
         return {&extras_[summary.first_extra - 1], summary.extras};
     }
@@ -105,9 +108,14 @@ private:
             row.later_reads[id % bank_size] = uses[id];
         }
 
-        // Extra rows are replayed first, so the first bank's last row is the one to keep apart.
+        // Extra rows are replayed first, so the first two banks' last rows are the ones to keep apart.
         summary.row = banks[0].empty() ? Row{} : banks[0].back();
         if (!banks[0].empty()) banks[0].pop_back();
+        if (!banks[1].empty()) {
+            summary.second = seconds_.size();
+            seconds_.push_back(banks[1].back());
+            banks[1].pop_back();
+        }
         summary.first_extra = extras_.size();
         for (u8 bank = 0; bank < std::size(banks); bank++)
             for (size_t i = 0; i < banks[bank].size(); i++) extras_.insert(extras_.end() - 1, {banks[bank][i], bank});
@@ -116,6 +124,7 @@ private:
     }
 
     ZeroArray<Summary> summaries_;
+    std::vector<Row> seconds_{1};
     std::vector<Extra> extras_{1};  // the last one is a sentinel
 };
 
@@ -148,29 +157,8 @@ public:
 
     void consume(const Events& events) override {
         summaries_->reserve(events.block_ids);
-        with_best_instructions([&] {
-            Summaries& summaries = *summaries_;
-            Replay replay{distances_};
-            Bank general = banks_[0];
-            u64 now = now_;
-            for (const Block* block : events.blocks) {
-                const Summaries::Summary& summary = summaries.of(*block);
-                if (summary.extras) {
-                    banks_[0] = general;
-                    replay_extras(replay, summary, now);
-                    general = banks_[0];
-                }
-                replay.apply(summary.row, general, summary.length);
-                now += summary.length;
-                if (replay.distances >= distances_ + rows_per_count) [[unlikely]]
-                    count_distances(replay);
-            }
-            count_distances(replay);
-            banks_[0] = general;
-            now_ = now;
-            retired_ += sum_of(replay.retired);
-            uses_ += sum_of(replay.uses);
-        });
+        if (uses_second_often_) with_best_instructions([&] { replay_blocks<true>(events.blocks); });
+        else with_best_instructions([&] { replay_blocks<false>(events.blocks); });
     }
 
     void end_interval(const BlockVector& blocks, Counts& counts) override {
@@ -200,19 +188,66 @@ private:
     static constexpr size_t rows_per_count = 128;
     static constexpr size_t most_rows = max_block_instructions * register_count / bank_size + 16;
 
-    // Other banks age only when they are next used.
+    // An empty row costs less than a test for it, if that test is often mispredicted.
+    template <bool always_second>
+    void replay_blocks(std::span<const Block* const> blocks) {
+        Summaries& summaries = *summaries_;
+        Replay replay{distances_};
+        u64 now = now_;
+        size_t seconds = 0;
+        age(1, now);
+        Bank first = banks_[0], second = banks_[1];
+        u64 second_aged_at = now;
+        for (const Block* block : blocks) {
+            const Summaries::Summary& summary = summaries.of(*block);
+            if (summary.extras) {
+                banks_[0] = first;
+                banks_[1] = second;
+                aged_at_[1] = second_aged_at;
+                replay_extras(replay, summary, now);
+                first = banks_[0];
+                second = banks_[1];
+                second_aged_at = aged_at_[1];
+            }
+            replay.apply(summary.row, first, summary.length);
+            if (always_second || summary.second) {
+                if (!always_second) second.ages = aged(second.ages, now - second_aged_at);
+                replay.apply(summaries.second(summary), second, summary.length);
+                second_aged_at = now + summary.length;
+                seconds += summary.second != 0;
+            }
+            now += summary.length;
+            if (replay.distances >= distances_ + rows_per_count) [[unlikely]]
+                count_distances(replay);
+        }
+        count_distances(replay);
+        banks_[0] = first;
+        banks_[1] = second;
+        aged_at_[1] = second_aged_at;
+        now_ = now;
+        retired_ += sum_of(replay.retired);
+        uses_ += sum_of(replay.uses);
+        uses_second_often_ = seconds > blocks.size() / 4;
+    }
+
+    static Bytes aged(Bytes ages, u64 elapsed) { return at_most(ages + u8(std::min<u64>(elapsed, far)), all(far)); }
+
+    // All banks but the first age only when they are next used.
+    void age(unsigned number, u64 now) {
+        banks_[number].ages = aged(banks_[number].ages, now - std::exchange(aged_at_[number], now));
+    }
+
     void replay_extras(Replay& replay, const Summaries::Summary& summary, u64 now) {
         const std::span<const Summaries::Extra> extras = summaries_->extras(summary);
         for (size_t i = 0; i < extras.size(); i++) {
             const u8 number = extras[i].bank;
-            Bank& bank = banks_[number];
-            const bool last = number && (i + 1 == extras.size() || extras[i + 1].bank != number);
+            const bool last = number > 1 && (i + 1 == extras.size() || extras[i + 1].bank != number);
             const u8 elapsed = last ? summary.length : 0;
             if (number) {
-                bank.ages = at_most(bank.ages + u8(std::min<u64>(now - aged_at_[number], far)), all(far));
-                aged_at_[number] = now + elapsed;
+                age(number, now);
+                aged_at_[number] += elapsed;
             }
-            replay.apply(extras[i].row, bank, elapsed);
+            replay.apply(extras[i].row, banks_[number], elapsed);
         }
     }
 
@@ -232,6 +267,7 @@ private:
     u64 aged_at_[register_count / bank_size] = {};
     Bytes distances_[rows_per_count + most_rows];
     u64 now_ = 0, retired_ = 0, uses_ = 0, within_[distance_bits] = {};
+    bool uses_second_often_ = false;  // in the last batch
 };
 
 const Registration<RegisterTraffic> reg_registration("reg");

@@ -129,12 +129,13 @@ static void instrument(QemuInstruction** instructions, unsigned length) {
     if (length > 1)
         qemu_plugin_register_vcpu_insn_exec_cb(instructions[length - 1], last_instruction_starts, QEMU_NO_REGISTERS,
                                                NULL);
-    bool follows_hidden_accesses = false;
+    bool hides_accesses = false;
     for (unsigned i = 0; i < length; i++) {
+        hides_accesses = watch_hidden_accesses(instructions[i], i, hides_accesses);
+        if (hides_accesses) continue;
         void* instruction = (void*)mp_access(0, false, i, 0);
         qemu_plugin_register_vcpu_mem_cb(instructions[i], accessed, QEMU_NO_REGISTERS, QEMU_LOADS_AND_STORES,
                                          instruction);
-        watch_hidden_accesses(instructions[i], i, &follows_hidden_accesses);
     }
 }
 

@@ -61,7 +61,7 @@ static void start_emulator(const char* file, const char** before, size_t count, 
         at = mempcpy(at, naming, sizeof naming);
         copy_words(mempcpy(at, before + 1, (count - 1) * sizeof *command), arguments, 1);
         copy_words(variables, environment, 0);
-        execve("/proc/self/exe", (char**)command, (char**)variables);
+        execve(command[0], (char**)command, (char**)variables);
     }
     free(command);
     free(variables);

@@ -1,5 +1,5 @@
-/* The accesses of AArch64 that QEMU does not report: those of DC ZVA, which clears a block, and before QEMU 10 those of
- * most of SVE's loads and stores. They are worked out from the registers.
+/* The accesses of AArch64 that QEMU does not report: those of DC ZVA, which clears a block, and those of SVE's predicated
+ * loads and stores. QEMU 7 reports none of those, and QEMU 10 only some. They are worked out from the registers.
  *
  * QEMU 7 and 8 give a plugin no registers. But translated code keeps the address of the CPU's state in RBP, where a
  * callback finds it. Before each run, a probe checks that on the user's QEMU, and finds the vector registers.
@@ -21,9 +21,8 @@ enum { GENERAL_REGISTERS_AT = 64, VECTOR_STRIDE = SVE_LONGEST_VECTOR, PREDICATE_
 enum { PREDICATES_AFTER = 32 * VECTOR_STRIDE, FIRST_FAULT_REGISTER = 16, LARGEST_STATE = 16384 };
 
 enum { ZERO_BLOCK = 0xd50b7420, ZERO_BLOCK_BYTES = 64, REGISTER_MASK = 31 };
-enum { FIRST_VERSION_THAT_REPORTS_SVE = 4 };
 
-static bool is_aarch64, hides_sve;
+static bool is_aarch64;
 static unsigned vectors_at, vector_bytes;
 
 /* The instruction whose accesses are still to be noted. */
@@ -36,9 +35,8 @@ typedef struct {
 static THREAD_LOCAL Pending pending;
 
 /* `option` is what the probe printed, or null for another instruction set. */
-void configure_hidden_accesses(const char* option, int qemu_version) {
+void configure_hidden_accesses(const char* option) {
     is_aarch64 = option && sscanf(option, "%u:%u", &vectors_at, &vector_bytes) == 2;
-    hides_sve = is_aarch64 && vector_bytes && qemu_version < FIRST_VERSION_THAT_REPORTS_SVE;
 }
 
 /* Linux keeps a length for each thread, but programs that change it do so at their start. */
@@ -79,18 +77,18 @@ static void instruction_starts(unsigned cpu, void* data) {
     memcpy(pending.vectors.offsets, pending.state + vectors_at + access.vector * VECTOR_STRIDE, vector_bytes);
 }
 
-/* `follows_one` says whether the instruction before hides accesses, and is set for the next. */
-void watch_hidden_accesses(QemuInstruction* instruction, unsigned index, bool* follows_one) {
-    if (!is_aarch64) return;
+/* Says whether the instruction hides accesses. `follows_one` is the answer for the one before it. */
+bool watch_hidden_accesses(QemuInstruction* instruction, unsigned index, bool follows_one) {
+    if (!is_aarch64) return false;
     uint32_t code;
     memcpy(&code, (const void*)(qemu_plugin_insn_vaddr(instruction) + process.guest_base), sizeof code);
     SveAccess access;
-    const bool hides = is_zero_block(code) || (hides_sve && sve_decode(code, &access));
-    if (hides || *follows_one) {
+    const bool hides = is_zero_block(code) || (vector_bytes && sve_decode(code, &access));
+    if (hides || follows_one) {
         void* data = (void*)((uintptr_t)index << 32 | (hides ? code : 0));
         qemu_plugin_register_vcpu_insn_exec_cb(instruction, instruction_starts, QEMU_NO_REGISTERS, data);
     }
-    *follows_one = hides;
+    return hides;
 }
 
 /* mica_phase/isa/aarch64/probe.py has the program. By its last block, it has put this byte into all of X1 and Z0, and

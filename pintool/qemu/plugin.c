@@ -105,7 +105,7 @@ EXPORTED int qemu_plugin_install(QemuPluginId id, const QemuInfo* info, int coun
         return 1;
     }
     process.instruction_set = strdup(info->instruction_set);
-    configure_hidden_accesses(option_named("vectors=", count, options), info->version);
+    configure_hidden_accesses(option_named("vectors=", count, options));
     start_image(mp_new_image(process.stream));
 
     qemu_plugin_register_vcpu_tb_trans_cb(id, translate);

@@ -73,8 +73,8 @@ void watch_system_calls(QemuPluginId id);
 void follow_exec(const char* path, MpWord arguments, MpWord environment);
 
 /* hidden_accesses.c */
-void configure_hidden_accesses(const char* option, int qemu_version);
-void watch_hidden_accesses(QemuInstruction* instruction, unsigned index, bool* follows_one);
+void configure_hidden_accesses(const char* option);
+bool watch_hidden_accesses(QemuInstruction* instruction, unsigned index, bool follows_one);
 void note_hidden_accesses(void);
 void set_vector_bytes(unsigned bytes);
 QemuOnTranslation translate_probe;

@@ -14,7 +14,6 @@ typedef struct QemuInstruction QemuInstruction;
 /* The start of what a plugin is told when it is installed. */
 typedef struct {
     const char* instruction_set;
-    int oldest_version, version;
 } QemuInfo;
 
 enum { QEMU_NO_REGISTERS = 0, QEMU_LOADS_AND_STORES = 3 };

@@ -41,7 +41,7 @@ def test_script(build, run_profile, tmp_path):
     assert work_by_process(run_profile(script, 9)) == [9]
 
 
-@pytest.mark.parametrize(("place", "value", "cause"), [(4, 1, "32-bit"), (18, 183, "another architecture")])
+@pytest.mark.parametrize(("place", "value", "cause"), [(4, 1, "32-bit"), (18, 21, "another architecture")])
 def test_foreign_program(assemble, run_profile, tmp_path, place, value, cause):
     content = bytearray(assemble("").read_bytes())
     content[place] = value

@@ -47,7 +47,6 @@ class QemuInstallation:
         emulator = _emulator_for(program)
         options = [f"stream={stream}", *([f"vectors={emulator.vectors}"] if emulator.vectors else [])]
         words = [emulator.path, "-cpu", emulator.cpu, "-L", str(find_sysroot(program))]
-        words += ["-seed", "1"]  # or the program would get other random bytes at each start
         return [*words, "-plugin", _plugin_option(*options), "-0", program.arguments[0], "--"]
 
 

@@ -1,7 +1,7 @@
 """Which profiles a model can read."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from mica_phase.base.units import format_count
@@ -78,6 +78,11 @@ def isa_conflict(profile: Profile, isa: str) -> str | None:
     if profile.facts.isa == isa:
         return None
     return f"it is a profile of {profile.facts.isa} code, not of {isa} code; profile a build of the program for {isa}"
+
+
+def as_if_of(profile: Profile, isa: str) -> Profile:
+    """Returns the profile as one of another instruction set. Its counts then stand for an imaginary build's."""
+    return profile if profile.facts.isa == isa else replace(profile, run={**profile.run, "isa": isa})
 
 
 def _interval_text(settings: Settings) -> str:

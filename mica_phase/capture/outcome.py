@@ -148,8 +148,8 @@ class Judge:
             outcome.distrust(message, complete=False)  # a child died, and the program went on without it
 
     def _judge_kill(self, outcome: Outcome, incident: Incident) -> None:
-        if self.return_code is None:
-            return  # we killed the processes ourselves
+        if self.return_code is None or self.engine.survives_kills:
+            return  # we killed the processes ourselves, or nothing is missing
         if complaint := self.engine.complaint(self.log):
             outcome.fail(f"the engine failed while running {incident.path}: {complaint}; try another --engine")
         elif incident.kind == "killed_in_namespace":

@@ -44,6 +44,7 @@ def test_children_threads_and_signals_are_followed(profile, isa, tmp_path):
     assert (result.exit_status, result.complete, list(result.warnings)) == (0, True, [])
     assert sorted(roots_by_stream(result)) == [0, 5, 7, 2 + 3 + 3, 11 + 13, 20000, 40000, 60000, 80000]
     assert (result.processes, result.threads) == (3, 7)
+    assert roots_by_stream(profile(script, 13, regions=False)) == [11 + 13]
 
 
 @each_isa

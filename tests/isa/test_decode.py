@@ -21,7 +21,7 @@ INSTRUCTIONS = [  # text, encoding, kind and traits, reads, writes
     ("cmove eax, ebx", "0f44c3", "move", "rax rbx flags", "rax"),
     ("xchg [rbx], eax", "8703", "move atomic", "rax rbx", "rax"),
     ("mul rbx", "48f7e3", "multiply", "rax rbx", "rax rdx flags"),
-    ("idiv ecx", "f7f9", "divide", "rax rcx rdx", "rax rdx flags"),
+    ("idiv ecx", "f7f9", "divide may_trap", "rax rcx rdx", "rax rdx flags"),
     ("shl eax, cl", "d3e0", "shift", "rax rcx", "rax flags"),
     ("rorx eax, ebx, 1", "c4e37bf0c301", "shift", "rbx", "rax"),
     ("push rbx", "53", "stack", "rbx", ""),

@@ -12,6 +12,7 @@ from pathlib import Path
 from mica_phase.base.errors import MicaPhaseError, reason
 from mica_phase.isa.aarch64.probe import probe_executable
 from mica_phase.system.architectures import AARCH64, RISCV64, X86_64
+from mica_phase.system.executable import script_arguments
 from mica_phase.system.installation import INSTALL_BUILD_TOOLS, built_folder
 from mica_phase.system.program import Program
 from mica_phase.system.sysroot import find_sysroot
@@ -47,7 +48,9 @@ class QemuInstallation:
         emulator = _emulator_for(program)
         options = [f"stream={stream}", *([f"vectors={emulator.vectors}"] if emulator.vectors else [])]
         words = [emulator.path, "-cpu", emulator.cpu, "-L", str(find_sysroot(program))]
-        return [*words, "-plugin", _plugin_option(*options), "-0", program.arguments[0], "--"]
+        interpreter = script_arguments(program.path, program.folder)[:-1]  # QEMU runs no script
+        name = (interpreter or program.arguments)[0]
+        return [*words, "-plugin", _plugin_option(*options), "-0", name, "--", *interpreter]
 
 
 def _plugin_path() -> Path:
@@ -127,6 +130,7 @@ ENGINE = Engine(
             "use --engine valgrind"
         )
     },
+    survives_kills=True,
     why_unfollowed="it is of another instruction set; put a build for this one at its path in the --sysroot",
     advice_by_return_code={
         -signal.SIGILL: "the emulated CPU may lack an extension that the program uses; set QEMU_CPU to another",

@@ -66,6 +66,8 @@ class Engine:
         The limits that the front end reports, by the name in its MP_LIMIT records.
     unsupported_instruction : str
         The message for an MP_UNSUPPORTED record. It may hold the {instruction}, and the {path} and {offset} of it.
+    survives_kills : bool
+        Whether the stream has all but the last block of a process that is killed, so that this is no loss.
     why_unfollowed : str
         Why it may not have followed an exec.
     advice_by_return_code : mapping of int to str
@@ -86,6 +88,7 @@ class Engine:
     unsupported_instruction: str = (
         "the engine cannot run `{instruction}` at offset {offset:#x} of {path}; try another --engine"
     )
+    survives_kills: bool = False
     why_unfollowed: str = "it is a set-user-ID, privileged, 32-bit or foreign program"
     advice_by_return_code: Mapping[int, str] = field(default_factory=dict)
     check_file: Callable[[str], str | None] = lambda path: None

@@ -31,6 +31,9 @@ void write_every_kind(MpWriter& writer) {
     execute(writer, 1, 2, false, {0x3000});
     mp_event(&writer, MP_SIGNAL, 0x400081);
     execute(writer, 2, 1, false, {0x3008});
+    define_without_slots(writer, 3, "LXR");
+    observe(writer, mp_execution(3, 3, false), {mp_access(8, 0, 0, 8), mp_access(64, 1, 1, 2), mp_access(96, 1, 2, 16)});
+    observe(writer, mp_execution(3, MP_FAULTED, false), {mp_access(8, 0, 0, 8)});
     mp_switch_thread(&writer, 1);
     execute(writer, 0, 2, false, {0x1008});
     mp_event(&writer, MP_THREAD_END, 0);
@@ -56,6 +59,8 @@ TEST(malformed_records_are_refused) {
         {"payload beyond the chunk", {header(MP_FILE, 1 << 20), 0}},
         {"undefined block", {mp_execution(1, 1, false)}},
         {"more instructions than the block", {mp_execution(0, 5, false), 0, 0}},
+        {"undefined observed block", {header(MP_OBSERVED, 1), mp_execution(1, 1, false)}},
+        {"accesses beyond the chunk", {header(MP_OBSERVED, 3), mp_execution(0, 4, false), 0}},
         {"missing address", {mp_execution(0, 4, false), 0}},
         {"skipped block id", {header(MP_DEFINE, 7), 2, 0, 0, 1, 1, 'A', 0}},
         {"empty block", {header(MP_DEFINE, 7), 1, 0, 0, 0, 1, 'A', 0}},

@@ -79,6 +79,18 @@ inline void define(MpWriter& writer, unsigned id, std::string_view letters) {
     }
 }
 
+inline void define_without_slots(MpWriter& writer, unsigned id, std::string_view letters) {
+    const MpWord slot = MP_UNKNOWN;
+    MpWord* at = mp_define(&writer, id, 0x400000 + 128 * id, 128 * id, letters.size(), letters.size());
+    for (char letter : letters) at = mp_define_instruction(at, &letter, 1, &slot, 1);
+}
+
+inline void observe(MpWriter& writer, MpWord execution, const std::vector<MpWord>& accesses) {
+    MpWord* payload = mp_record(&writer, MP_OBSERVED, 1 + accesses.size());
+    payload[0] = execution;
+    std::ranges::copy(accesses, payload + 1);
+}
+
 inline void execute(MpWriter& writer, unsigned id, unsigned completed, bool taken,
                     std::initializer_list<u64> addresses) {
     if (writer.cursor >= writer.limit) mp_next_chunk(&writer);

@@ -2,6 +2,7 @@
 
     instruction_sets.py           the study
     instruction_sets.py --speed   the time that an exact profile takes for each instruction
+    instruction_sets.py --x86-64  QEMU's counts against Valgrind's, on static programs
 
 It needs QEMU, mmdebstrap, and the packages of the programs.
 """
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from arm64_builds import LIBRARY_PATH, arm64_root
+from built_programs import UNTOUCHED
 from common import print_table, profile
 
 import mica_phase
@@ -45,7 +47,10 @@ def both_builds() -> dict[str, dict[str, Invocation]]:
         name = Path(run.command[0]).name
         program = next(path for folder in ("usr/bin", "bin", "usr/games") if (path := root / folder / name).exists())
         variables = run.env | {"LD_LIBRARY_PATH": LIBRARY_PATH}
-        runs[workload.name] = {X86_64: run, AARCH64: replace(run, command=[str(program), *run.command[1:]], env=variables)}
+        runs[workload.name] = {
+            X86_64: run,
+            AARCH64: replace(run, command=[str(program), *run.command[1:]], env=variables),
+        }
     return runs
 
 
@@ -84,5 +89,19 @@ def speed() -> None:
     print_table(list(ratios), [[f"{ratio:.2f}" for ratio in ratios.values()]])
 
 
+def against_valgrind() -> None:
+    counts = ("instructions", "loads", "stores", "branches", "taken", "reg_reads", "data_blocks", "ilp_cycles_256")
+    rows = []
+    for name in ("cliquer", "gsm", "mujs"):
+        run = UNTOUCHED[name].with_flags("-O2 -static").prepare()
+        with tempfile.TemporaryDirectory() as folder:
+            valgrind, qemu = (
+                profile(run, Path(folder, f"{engine}.h5"), engine=engine, interval="full").whole_run_counts
+                for engine in ("valgrind", "qemu")
+            )
+        rows.append((name, *(f"{qemu[count] / valgrind[count] - 1:+.3%}" for count in counts)))
+    print_table(("QEMU against Valgrind", *counts), rows)
+
+
 if __name__ == "__main__":
-    speed() if "--speed" in sys.argv else study()
+    {"--speed": speed, "--x86-64": against_valgrind}.get(sys.argv[-1], study)()

@@ -12,6 +12,7 @@ import unseen_programs
 from common import print_table
 
 import mica_phase
+from mica_phase.models.common.builds import open_builds
 from mica_phase.models.scored.catalogue import find_target
 from mica_phase.models.scored.known_times import known_times
 from mica_phase.models.scored.speeds import PredictedSpeeds
@@ -30,7 +31,7 @@ def main() -> None:
         calibrated = mica_phase.predict(profile, here)
         speed = prediction.speed or math.nan
         seconds = {f"`predict --machine {machine}`": prediction.seconds}
-        for time in known_times(PredictedSpeeds.of(profile, target.model), use_measurements=False):
+        for time in known_times(PredictedSpeeds.of(open_builds(profile), target.model), use_measurements=False):
             seconds[f"From {time.source}, alone"] = math.exp(time.log_seconds) / speed
         seconds |= {
             f"`predict --machine {here}`": calibrated.seconds,

@@ -140,7 +140,11 @@ def profile_into(path: Path, run: Invocation, family: str, **options: Any) -> No
         raise SystemExit(f"{path.stem} failed with status {result.exit_status}: {'; '.join(result.warnings)}")
     update_run_facts(result.path, msgspec.structs.replace(result.facts, suite=SuiteEntry(family=family)))
     result.path.replace(path)
-    print(f"{path.stem}: {result.instructions / 1e9:.2f}G in {time.monotonic() - started:.0f} s", *result.warnings, flush=True)
+    print(
+        f"{path.stem}: {result.instructions / 1e9:.2f}G in {time.monotonic() - started:.0f} s",
+        *result.warnings,
+        flush=True,
+    )
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+from score_builds import fit_gap, kept_pairs
 from score_data import kept_workloads, load_training
 from score_load import fit_with_range, read_gains
 
@@ -70,7 +71,7 @@ def main() -> None:
     model = fit_scores(scored, SHIPPED_TABLE, DEFAULT_MODEL)
     card = msgspec.structs.replace(model.card, credit=CREDIT, licence="CC-BY-SA-4.0", blind_spot=BLIND_SPOT)
     load = fit_with_range(read_gains(folder, model.machines, kept_workloads().workloads))
-    model = replace(model, card=card, probes=probe_scores, load=load)
+    model = replace(model, card=card, probes=probe_scores, load=load, arm64=fit_gap(scored.workloads, kept_pairs()))
     PATH.parent.mkdir(exist_ok=True)
     write_score_model(model, PATH)
     PATH.with_suffix(".md").write_text(card_text(model))

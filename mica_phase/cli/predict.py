@@ -7,7 +7,7 @@ from mica_phase.base.caveats import merged
 from mica_phase.base.units import format_seconds, format_seconds_range, unit_of_seconds
 
 from .completion import machine_names
-from .ranking_options import table_option
+from .ranking_options import other_builds_argument, table_option
 from .terminal import PATH, json_option, print_json, print_line, print_table, warn
 from .timelines import timeline
 
@@ -17,6 +17,7 @@ _LEAST_SHOWN_REASON = 0.015
 
 @click.command("predict")
 @click.argument("profile", type=PATH)
+@other_builds_argument
 @click.option(
     "--machine",
     "machines",
@@ -29,9 +30,19 @@ _LEAST_SHOWN_REASON = 0.015
 @click.option("--no-correction", is_flag=True, help="Ignore the profile's measurements from other machines.")
 @table_option
 @json_option
-def command(profile: str, machines: tuple[str, ...], no_correction: bool, table: str | None, as_json: bool) -> None:
-    """Predict a program's run time and IPC on a machine. Further machines are compared with the first."""
-    opened = api.open_profile(profile)
+def command(
+    profile: str,
+    other_builds: tuple[str, ...],
+    machines: tuple[str, ...],
+    no_correction: bool,
+    table: str | None,
+    as_json: bool,
+) -> None:
+    """Predict a program's run time and IPC on a machine. Further machines are compared with the first.
+
+    Give the profiles of builds for several instruction sets, and each machine goes by its own.
+    """
+    opened = [api.open_profile(path) for path in (profile, *other_builds)]
     predictions = [api.predict(opened, machine, correct=not no_correction, table=table) for machine in machines]
     comparisons = [_comparison(opened, machine, machines[0], not no_correction, table) for machine in machines[1:]]
     if as_json:
@@ -41,7 +52,7 @@ def command(profile: str, machines: tuple[str, ...], no_correction: bool, table:
         print_json(documents if len(documents) > 1 else documents[0])
         return
 
-    _print_side_by_side(predictions, has_threads=opened.threads > 1)
+    _print_side_by_side(predictions, has_threads=opened[0].threads > 1)
     print_line()
     for comparison in filter(None, comparisons):
         _print_comparison(comparison)
@@ -57,10 +68,10 @@ def command(profile: str, machines: tuple[str, ...], no_correction: bool, table:
 
 
 def _comparison(
-    profile: "api.Profile", machine: str, first: str, correct: bool, table: str | None
+    builds: "list[api.Profile]", machine: str, first: str, correct: bool, table: str | None
 ) -> "api.MachineComparison | None":
     try:
-        return api.compare_machines(profile, machine, first, correct=correct, table=table)
+        return api.compare_machines(builds, machine, first, correct=correct, table=table)
     except api.MicaPhaseError:  # one has no seconds, which its warnings say
         return None
 
@@ -94,10 +105,10 @@ def _print_side_by_side(predictions: "list[api.Prediction]", has_threads: bool) 
     print_table(["", *machines], rows)
 
 
-def _print_timelines(profile: "api.Profile", predictions: "list[api.Prediction]") -> None:
-    instructions = profile.intervals["instructions"]
+def _print_timelines(builds: "list[api.Profile]", predictions: "list[api.Prediction]") -> None:
+    by_length = {len(build): build.intervals["instructions"] for build in builds}
     rows = [
-        (prediction.name, timeline(prediction.interval_ipc, instructions, per_cycle=True))
+        (prediction.name, timeline(prediction.interval_ipc, by_length[len(prediction.interval_ipc)], per_cycle=True))
         for prediction in predictions
         if prediction.ipc
     ]

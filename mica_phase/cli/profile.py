@@ -39,7 +39,10 @@ _PROGRAM_OPTIONS = ("engine", "sysroot", "stop", "regions", "sample", "groups", 
     help="By default QEMU for AArch64 and RISC-V. For x86-64, DynamoRIO if it works here, and otherwise Valgrind.",
 )
 @click.option(
-    "--sysroot", type=PATH, metavar="DIR", help="Holds an emulated program's libraries.  [default: the cross toolchain's]"
+    "--sysroot",
+    type=PATH,
+    metavar="DIR",
+    help="Holds an emulated program's libraries.  [default: the cross toolchain's]",
 )
 @click.option("--trace", type=PATH, metavar="FILE", help="Read a text trace instead of running a program.")
 @click.option(

@@ -8,7 +8,7 @@ import click
 import mica_phase as api
 from mica_phase.base.units import format_figure, format_seconds
 
-from .ranking_options import ranking_options, table_option
+from .ranking_options import other_builds_argument, ranking_options, table_option
 from .terminal import PATH, json_option, print_json, print_line, print_table, warn
 
 # The text lists this many machines, unless --top says otherwise.
@@ -19,6 +19,7 @@ _LEAST_GAIN_OF_SIZE = 1.03
 
 @click.command("rank")
 @click.argument("profile", type=PATH)
+@other_builds_argument
 @click.option(
     "--instances",
     is_flag=True,
@@ -30,12 +31,13 @@ _LEAST_GAIN_OF_SIZE = 1.03
     "--top", type=click.IntRange(0), help=f"How many to list; 0 is all.  [default: {_DEFAULT_TOP}, and all as JSON]"
 )
 @json_option
-def command(profile: str, top: int | None, as_json: bool, **options: Any) -> None:
+def command(profile: str, other_builds: tuple[str, ...], top: int | None, as_json: bool, **options: Any) -> None:
     """List machines by a program's predicted speed on one thread, or instances by its time, throughput or cost.
 
     The median machine has speed 1. `predict` with two machines says how sure it is that one beats the other.
+    Give the profiles of an x86-64 and an arm64 build, and each machine goes by its own.
     """
-    ranking = api.rank(profile, **options)
+    ranking = api.rank([profile, *other_builds], **options)
     if as_json:
         document = ranking.to_json()
         if top:

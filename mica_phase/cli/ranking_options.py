@@ -39,3 +39,6 @@ def ranking_options(command: Command) -> Command:
     for option in reversed(_OPTIONS):
         command = option(command)
     return command
+
+
+other_builds_argument = click.argument("other_builds", nargs=-1, type=PATH, metavar="[OTHER_BUILD]...")

@@ -42,9 +42,7 @@ def compare_builds(profiles: Sequence[Profile]) -> list[dict[str, Any]]:
     """Returns the figures of each profile if each is of another instruction set, and otherwise nothing."""
     if not 1 < len(profiles) == len({profile.facts.isa for profile in profiles}):
         return []
-    return [
-        {"name": profile.path.stem, "isa": profile.facts.isa, **dict(_figures_of(profile))} for profile in profiles
-    ]
+    return [{"name": profile.path.stem, "isa": profile.facts.isa, **dict(_figures_of(profile))} for profile in profiles]
 
 
 def _figures_of(profile: Profile) -> Iterator[tuple[str, float | None]]:
@@ -52,7 +50,7 @@ def _figures_of(profile: Profile) -> Iterator[tuple[str, float | None]]:
     found |= {name: count for name, count in profile.whole_run_counts.items() if name in _TOTALS}
     if REFERENCE_CPI in available_features(profile):
         cycles = profile.intervals["instructions"] @ feature_matrix(profile, [REFERENCE_CPI])[:, 0]
-        found["reference_cycles"] = round(cycles)
+        found["reference_cycles"] = round(float(cycles))
     if profile.has_blocks:
         found["code_bytes"], found["instruction_bytes"] = _code_sizes(profile)
     for figure in FIGURES:

@@ -1,7 +1,7 @@
 """What the decoders share that work from an instruction's assembly text.
 
-Capstone gives only that text. Its lists of the registers that are read and written have gaps, and take ten times as long.
-The assembly of AArch64 and RISC-V is regular enough to tell both from the mnemonic and the order of the operands.
+Only that text is taken from Capstone. Its own lists of registers have mistakes, as for CAS and for loads of one lane.
+The assembly of AArch64 and RISC-V is regular enough to tell them from the mnemonic and the order of the operands.
 """
 
 import re

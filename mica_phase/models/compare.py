@@ -4,9 +4,10 @@ import math
 
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.types import StrPath
-from mica_phase.store.profile import Profile, open_profile
+from mica_phase.store.profile import Profiles
 
 from .calibrated.catalogue import find_model
+from .common.builds import open_builds
 from .common.comparison import CPU_TIME, ELAPSED_TIME, MachineComparison, comparison_of
 from .common.elapsed import parallelism_of
 from .common.prediction import Prediction
@@ -21,7 +22,7 @@ _THREADS_REASON = "the gain from several vCPUs"
 
 
 def compare_machines(
-    profile: StrPath | Profile,
+    profile: Profiles,
     machine: StrPath,
     other: StrPath,
     *,
@@ -33,7 +34,7 @@ def compare_machines(
 
     Parameters
     ----------
-    profile : path or Profile
+    profile : path, Profile, or iterable of those
         The run to predict.
     machine, other : str or path
         Each is a machine as for `predict`.
@@ -47,16 +48,18 @@ def compare_machines(
     MachineComparison
         The ratio with a 90% range of its own, the chance that `machine` is faster, and the reasons.
     """
-    profile = open_profile(profile)
+    builds = open_builds(profile)
     first, second = _scored_target(machine, table), _scored_target(other, table)
     are_instances = bool(first and second and first.instances and second.instances)
     if copies and not are_instances:
         raise MicaPhaseError("throughput is known only for instances; name two, such as c7g.large and c7a.large")
     if first and second and first.model.card == second.model.card:
-        speeds = PredictedSpeeds.of(profile, first.model)
-        has_gains = copies or (are_instances and parallelism_of(profile))
+        speeds = PredictedSpeeds.of(builds, first.model)
+        for target in (first, second):
+            speeds.runnable(target.members)
+        has_gains = copies or (are_instances and parallelism_of(speeds.profile))
         return compare_scored(speeds, InstanceSpeeds.of(speeds, copies=copies) if has_gains else None, first, second)
-    return _compare_times(*(predict(profile, name, correct=correct, table=table) for name in (machine, other)))
+    return _compare_times(*(predict(builds.values(), name, correct=correct, table=table) for name in (machine, other)))
 
 
 def _scored_target(name: StrPath, table: StrPath | None) -> Target | None:

@@ -20,6 +20,7 @@ from mica_phase.models.common.prediction import Prediction
 from mica_phase.models.predict import predict
 from mica_phase.models.scored.ranking import Ranking, rank
 from mica_phase.store.profile import Profile
+from mica_phase.system.architectures import DEFAULT_ISA
 from mica_phase.system.host import default_machine_name
 
 from .comparison_charts import KIVIAT_SPOKES, key_columns, kiviat, machine_ranking
@@ -146,7 +147,7 @@ def _predictions(profile: Profile, machines: Sequence[str], notes: list[str]) ->
 
 def _functions(profile: Profile, predictions: Sequence[Prediction], notes: list[str]) -> Functions | None:
     """Returns them for the first of the machines with a model of its own, or else for the default one."""
-    if not profile.has_blocks or not predictions:
+    if not profile.has_blocks or not (predictions or profile.facts.isa != DEFAULT_ISA):
         return None
     machine = next((prediction.name for prediction in predictions if prediction.name in MACHINE_MODELS.paths()), None)
     try:
@@ -164,6 +165,8 @@ def _default_machines(profile: Profile) -> list[str]:
     if measured:
         return measured
     this_machine = default_machine_name()
+    if profile.facts.isa != DEFAULT_ISA:
+        return []  # neither this machine nor a shipped one runs it
     return [this_machine] if this_machine in modelled else modelled[:1]
 
 

@@ -114,7 +114,9 @@ def find_program(
     else:
         path = name
     executable, isa = find_executable(name, Path(folder, path), folder)
-    return Program(arguments=arguments, path=path, executable=executable, folder=folder, environment=environment, isa=isa)
+    return Program(
+        arguments=arguments, path=path, executable=executable, folder=folder, environment=environment, isa=isa
+    )
 
 
 def _search_path(name: str, folder: str, environment: Mapping[str, str]) -> str:

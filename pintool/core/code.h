@@ -77,7 +77,7 @@ struct Step {
     u8 writes[2];
     u8 reads[4];
     u8 written_back;  // the register that gets the first read, plus a constant; it is not among `writes`
-    bool overflows;  // the form has more registers than fit here
+    bool overflows;   // the form has more registers than fit here
 };
 inline constexpr unsigned step_padding = 8;  // a block's steps may be read this far beyond its first
 

@@ -7,7 +7,8 @@
 namespace mica {
 namespace {
 
-constexpr u32 most_lanes = 127;  // of the loads or the stores of an instruction: together they must be counted in a byte
+constexpr u32 most_lanes =
+    127;  // of the loads or the stores of an instruction: together they must be counted in a byte
 constexpr size_t header_words = 2;
 
 bool is_observed(u64 header) { return header >> MP_KIND_SHIFT == MP_OBSERVED; }

@@ -1,8 +1,8 @@
 // Executes the records of a front end that learns of an instruction's accesses only when they happen.
 //
-// The operands of such blocks come from the decoder alone. Nearly always, the observed accesses are just those, and only
-// their addresses are taken. Otherwise the instruction is run as a *variant*, which has the accesses that were observed.
-// That is how vector instructions get their active lanes.
+// The operands of such blocks come from the decoder alone. Nearly always, the observed accesses are just those, and
+// only their addresses are taken. Otherwise the instruction is run as a *variant*, which has the accesses that were
+// observed. That is how vector instructions get their active lanes.
 #pragma once
 
 #include <map>

@@ -22,8 +22,9 @@
 #if defined(MICA_PHASE_NO_OP_) && defined(__ELF__)
 
 /* The section is not loaded. It tells `profile` that the program has marks. */
-#define MICA_PHASE_MARK_(digit) \
-    __asm__ volatile(".pushsection .mica_phase_regions, \"\"\n\t.byte 1\n\t.popsection\n\t" MICA_PHASE_NO_OP_ digit ::: "memory")
+#define MICA_PHASE_MARK_(digit)                                                                                       \
+    __asm__ volatile(".pushsection .mica_phase_regions, \"\"\n\t.byte 1\n\t.popsection\n\t" MICA_PHASE_NO_OP_ digit:: \
+                         : "memory")
 #define MICA_PHASE_START() MICA_PHASE_MARK_("1")
 #define MICA_PHASE_STOP() MICA_PHASE_MARK_("2")
 

@@ -142,7 +142,7 @@ static void instrument(QemuInstruction** instructions, unsigned length) {
 void translate(QemuPluginId id, QemuBlock* translated) {
     QemuInstruction* first = qemu_plugin_tb_get_insn(translated, 0);
     const MpWord address = qemu_plugin_insn_vaddr(first);
-    close_block(address); /* QEMU translates a block just before it runs */
+    close_block(address);                       /* QEMU translates a block just before it runs */
     if (!qemu_plugin_insn_haddr(first)) return; /* there is no code at this address, or QEMU stands in for the kernel */
     process.guest_base = (MpWord)qemu_plugin_insn_haddr(first) - address;
 

@@ -73,8 +73,9 @@ void follow_exec(const char* path, MpWord arguments, MpWord environment) {
     const char* words[2 * DEEPEST_INTERPRETER + 1];
     const char** const end = words + sizeof words / sizeof *words;
     const char** first = end - 1;
-    *first = count_words(arguments) ? (const char*)(*(const MpWord*)(arguments + process.guest_base) + process.guest_base)
-                                    : "";
+    *first = count_words(arguments)
+                 ? (const char*)(*(const MpWord*)(arguments + process.guest_base) + process.guest_base)
+                 : "";
     Executable files[DEEPEST_INTERPRETER + 1];
     if (!strcmp(path, "/proc/self/exe")) path = process.own_file;
     for (Executable* file = files; file <= files + DEEPEST_INTERPRETER && find_executable(path, file); file++) {

@@ -1,11 +1,12 @@
-/* The accesses of AArch64 that QEMU does not report: those of DC ZVA, which clears a block, and those of SVE's predicated
- * loads and stores. QEMU 7 reports none of those, and QEMU 10 only some. They are worked out from the registers.
+/* The accesses of AArch64 that QEMU does not report: those of DC ZVA, which clears a block, and those of SVE's
+ * predicated loads and stores. QEMU 7 reports none of those, and QEMU 10 only some. They are worked out from the
+ * registers.
  *
  * QEMU 7 and 8 give a plugin no registers. But translated code keeps the address of the CPU's state in RBP, where a
  * callback finds it. Before each run, a probe checks that on the user's QEMU, and finds the vector registers.
  *
- * The general registers in that state are up to date only after such an instruction, and a load may overwrite its vector
- * of addresses. So the vector registers are read before it, and the general ones by the next callback. */
+ * The general registers in that state are up to date only after such an instruction, and a load may overwrite its
+ * vector of addresses. So the vector registers are read before it, and the general ones by the next callback. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

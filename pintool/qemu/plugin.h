@@ -1,7 +1,7 @@
 /* What the files of the QEMU front end share. It is a plugin for QEMU's user mode.
  *
- * Each thread of the program is a thread of QEMU, and every callback runs on the thread that it is about. QEMU holds one
- * lock while it translates and while it forks, so blocks are defined one at a time. */
+ * Each thread of the program is a thread of QEMU, and every callback runs on the thread that it is about. QEMU holds
+ * one lock while it translates and while it forks, so blocks are defined one at a time. */
 #ifndef MICA_PHASE_QEMU_PLUGIN_H
 #define MICA_PHASE_QEMU_PLUGIN_H
 
@@ -41,11 +41,11 @@ typedef struct {
     MpStream* stream;
     unsigned image;
     const char* instruction_set;
-    char** emulator;     /* the words of QEMU's command before the program's name and file */
+    char** emulator;      /* the words of QEMU's command before the program's name and file */
     const char* program;  /* its file, as it was given */
     const char* own_file; /* the same, wherever the program goes */
-    const char* sysroot; /* or empty */
-    MpWord guest_base;   /* added to an address of the program, it gives that in QEMU's process */
+    const char* sysroot;  /* or empty */
+    MpWord guest_base;    /* added to an address of the program, it gives that in QEMU's process */
     unsigned threads_started;
     bool may_have_threads;
 } Process;

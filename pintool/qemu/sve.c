@@ -34,7 +34,9 @@ static bool decode_gather(uint32_t code, SveAccess* access) {
     const bool has_short_offsets = !bits(code, 15, 15);
     if (has_short_offsets || (is_wide && bits(code, 22, 22))) {
         if (is_scaled && access->memory_shift == 0) return false; /* a prefetch */
-        access->addressing = !has_short_offsets ? SVE_PLUS_LANE : bits(code, 22, 22) ? SVE_PLUS_SIGNED : SVE_PLUS_UNSIGNED;
+        access->addressing = !has_short_offsets   ? SVE_PLUS_LANE
+                             : bits(code, 22, 22) ? SVE_PLUS_SIGNED
+                                                  : SVE_PLUS_UNSIGNED;
         access->offset_shift = is_scaled ? access->memory_shift : 0;
         access->may_give_up = bits(code, 13, 13);
         return true;

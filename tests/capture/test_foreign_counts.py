@@ -41,7 +41,8 @@ KNOWN = {
         {"body": 9, "kind_control": 5, "trait_call": 2, "trait_return": 2, "trait_indirect": 2},
     ),
     "aarch64 pairs": (
-        "ldp x1, x2, [x0, 56]; stp q0, q1, [x0, 128]; ldpsw x1, x2, [x0, 192]; prfm pldl1keep, [x0, 1024]; ldr w1, 1f; 1:",
+        "ldp x1, x2, [x0, 56]; stp q0, q1, [x0, 128]; ldpsw x1, x2, [x0, 192]; prfm pldl1keep, [x0, 1024]; "
+        "ldr w1, 1f; 1:",
         {"loads": 3, "stores": 1, "data_blocks": 5, "kind_nop": 1},
     ),
     "aarch64 atomics": (
@@ -53,7 +54,8 @@ KNOWN = {
         {"body": 5, "trait_atomic": 3, "loads": 2, "stores": 2, "with_store": 2},
     ),
     "aarch64 neon": (
-        "ld4 {v0.4s-v3.4s}, [x0], 64; fmla v0.4s, v1.4s, v2.4s; fdiv d0, d0, d1; st1 {v0.s}[1], [x0]; ld1r {v0.8h}, [x0]",
+        "ld4 {v0.4s-v3.4s}, [x0], 64; fmla v0.4s, v1.4s, v2.4s; fdiv d0, d0, d1; st1 {v0.s}[1], [x0]; "
+        "ld1r {v0.8h}, [x0]",
         {"loads": 2, "stores": 1, "data_blocks": 2, "kind_vector": 4, "kind_float": 1, "trait_vector_float": 1},
     ),
     "aarch64 zeroing": (
@@ -69,11 +71,13 @@ KNOWN = {
         {"loads": 3, "with_load": 1, "data_blocks": 3},
     ),
     "riscv64 tail": (
-        "li a1, 10; .rept 4; vsetvli a2, a1, e32, m1, ta, ma; vle32.v v8, (a0); sub a1, a1, a2; sh2add a0, a2, a0; .endr",
+        "li a1, 10; .rept 4; vsetvli a2, a1, e32, m1, ta, ma; vle32.v v8, (a0); sub a1, a1, a2; "
+        "sh2add a0, a2, a0; .endr",
         {"body": 17, "loads": 3, "with_load": 3, "data_blocks": 1},
     ),
     "riscv64 lanes": (
-        "vsetivli zero, 4, e32, m1, ta, ma; li a1, 64; vlse32.v v8, (a0), a1; vmv.v.i v0, 5; vsse32.v v8, (a0), a1, v0.t",
+        "vsetivli zero, 4, e32, m1, ta, ma; li a1, 64; vlse32.v v8, (a0), a1; vmv.v.i v0, 5; "
+        "vsse32.v v8, (a0), a1, v0.t",
         {"loads": 4, "stores": 2, "with_load": 1, "data_blocks": 4},
     ),
     "aarch64 clock": ("mov x1, x0; mov x0, 1; mov x8, 113; svc 0; mov x8, 172; svc 0", {"trait_syscall": 2}),
@@ -100,7 +104,8 @@ def test_a_base_that_moves_on_waits_for_no_data(counts):
 
 
 # With 128-bit vectors, each instruction and the bytes after its base that it touches, as (offset, length). P1 has the
-# lanes at bytes 0 and 8. X1 is 3, Z1 has the words 40, -8, 100 and 7, Z2 the doubles 9 and 50, and Z3 the base plus those.
+# lanes at bytes 0 and 8. X1 is 3, Z1 has the words 40, -8, 100 and 7, Z2 the doubles 9 and 50, and Z3 the base
+# plus those.
 # fmt: off
 LANES = {
     "aarch64": {

@@ -134,7 +134,9 @@ def test_profiling_the_emulator_is_noticed(profile):
 
 def test_an_instruction_that_the_cpu_lacks(profile):
     environment = {"QEMU_CPU": "neoverse-n1"}
-    result = profile(cross_assemble("aarch64", "b 1f; 1: b 2f; 2: ptrue p0.b"), env=environment, stderr=subprocess.DEVNULL)
+    result = profile(
+        cross_assemble("aarch64", "b 1f; 1: b 2f; 2: ptrue p0.b"), env=environment, stderr=subprocess.DEVNULL
+    )
     assert result.facts.emulated_cpu == "neoverse-n1"
     assert any("set QEMU_CPU" in warning for warning in result.warnings)
 

@@ -14,7 +14,8 @@ _FOLDER = tempfile.TemporaryDirectory(prefix="mica-phase-tests-")
 # leaving takes three.
 FRAME_INSTRUCTIONS = 5
 _FRAMES = {
-    "aarch64": ".arch armv9-a+sve2\n_start: adrp x0, buffer; add x0, x0, :lo12:buffer\n{}\nmov x0, 0; mov x8, 94; svc 0",
+    "aarch64": ".arch armv9-a+sve2\n_start: adrp x0, buffer; add x0, x0, :lo12:buffer\n{}\n"
+    "mov x0, 0; mov x8, 94; svc 0",
     "riscv64": ".option norelax\n_start: lla a0, buffer\n{}\nli a0, 0; li a7, 94; ecall",
 }
 _FLAGS = {"aarch64": (), "riscv64": ("-march=rv64gcv_zba_zbb",)}

@@ -21,10 +21,10 @@ def table(measured, tmp_path):
     return tmp_path / "lab.csv"
 
 
-@pytest.mark.parametrize("machine", ["amd-epyc-f25-m1", "c7g.large"])
+@pytest.mark.parametrize("machine", ["amd-epyc-f25-m1", "c7i.large"])
 def test_a_model_that_names_no_instruction_set_is_of_x86_64(measured, machine):
     assert mica_phase.predict(measured[0], machine).seconds > 0
-    with pytest.raises(MicaPhaseError, match="profile of aarch64 code, not of x86_64 code; profile a build"):
+    with pytest.raises(MicaPhaseError, match=r"profile of aarch64 code, (not of x86_64 code|which an x86-64 machine)"):
         mica_phase.predict(as_aarch64(measured[0]), machine)
 
 

@@ -49,6 +49,15 @@ __attribute__((noinline)) static void chase(void) {
     printf("%d\n", keys[99]);
 }
 
+/* Its turns are independent, so its time follows its instructions. */
+__attribute__((noinline)) static void hash(void) {
+    static volatile unsigned result;
+    for (unsigned i = 0; i < 1000000; i++) {
+        unsigned low = i >> 3, high = i << 5, mixed = i ^ low, sum = mixed + high;
+        result = sum;
+    }
+}
+
 int main(int argc, char** argv) {
     pthread_t threads[4];
     pid_t child;
@@ -80,6 +89,8 @@ int main(int argc, char** argv) {
             MICA_PHASE_STOP();
         } else if (IS("chase")) {
             chase();
+        } else if (IS("hash")) {
+            hash();
         } else if (IS("abort")) {
             abort();
         } else {

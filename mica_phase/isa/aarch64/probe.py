@@ -29,4 +29,6 @@ def probe_executable() -> bytes:
     places = (_ADDRESS + headers, _FILE_HEADER.size, 0)  # of the entry, the segments' headers and the sections'
     sizes = (_FILE_HEADER.size, _SEGMENT_HEADER.size, 1, 0, 0, 0)
     file_header = _FILE_HEADER.pack(identity, _EXECUTABLE, _AARCH64, 1, *places, 0, *sizes)
-    return file_header + _SEGMENT_HEADER.pack(_LOADED, _READ_AND_EXECUTE, 0, _ADDRESS, _ADDRESS, size, size, 4096) + code
+    return (
+        file_header + _SEGMENT_HEADER.pack(_LOADED, _READ_AND_EXECUTE, 0, _ADDRESS, _ADDRESS, size, size, 4096) + code
+    )

@@ -49,7 +49,9 @@ def registers_in(*operands: str) -> list[int]:
     """Returns the numbers of the registers that these operands name."""
     numbers: list[int] = []
     for operand in operands:
-        named = [_FIRST_OF_PREFIX[prefix] + int(n) if prefix else STACK_POINTER for prefix, n in _REGISTER.findall(operand)]
+        named = [
+            _FIRST_OF_PREFIX[prefix] + int(n) if prefix else STACK_POINTER for prefix, n in _REGISTER.findall(operand)
+        ]
         if " - " in operand and len(named) == 2:  # a range, such as { z30.s - z1.s }
             count = (named[1] - named[0]) % _BANK_SIZE + 1
             named = [FIRST_VECTOR + (named[0] + step) % _BANK_SIZE for step in range(count)]

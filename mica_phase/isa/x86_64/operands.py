@@ -141,7 +141,9 @@ def has_wide_operand(instruction: iced.Instruction, name: str) -> bool:
     return False
 
 
-def memory_use(instruction: iced.Instruction, info: iced.InstructionInfo, name: str, operand_kinds: Sequence[int]) -> MemoryUse:
+def memory_use(
+    instruction: iced.Instruction, info: iced.InstructionInfo, name: str, operand_kinds: Sequence[int]
+) -> MemoryUse:
     """Returns the loads and stores that the instruction makes, and the registers in their addresses."""
     accesses = info.used_memory()
     if not accesses:

@@ -16,6 +16,7 @@ from .instance_speeds import InstanceSpeeds
 from .speeds import PredictedSpeeds
 
 _ONE_THREAD = "one thread's speed on a typical program"
+_ARM64_BUILD = "the code of the arm64 build"
 _MORE_VCPUS = "the number of vCPUs"
 _SHARING = "the sharing of cores, caches and memory"
 
@@ -33,7 +34,7 @@ def compare_scored(
 ) -> MachineComparison:
     """With `on_instances`, both targets must be instances."""
     of_one_thread = _difference(speeds.log_speeds, machine.members, other.members)
-    by_behaviour = log_ratio_by_behaviour(speeds, machine.members, other.members)
+    by_behaviour = _by_behaviour(speeds, machine.members, other.members)
     threads = _threads(on_instances, machine, other) if on_instances else _Threads({})
     log_factors = {_ONE_THREAD: of_one_thread - sum(by_behaviour.values()), **by_behaviour, **threads.log_factors}
 
@@ -49,6 +50,16 @@ def compare_scored(
         half_width=half_width,
         baseline_ratio=math.exp(baseline + threads.baseline_log_ratio),
     )
+
+
+def _by_behaviour(speeds: PredictedSpeeds, first: list[int], second: list[int]) -> dict[str, float]:
+    """With an arm64 build, the gap between the architectures does not rest on the behaviours."""
+    if not speeds.arm64:
+        return log_ratio_by_behaviour(speeds, first, second)
+    first_is_arm, second_is_arm = speeds.arm64.is_arm[[first[0], second[0]]]
+    if first_is_arm != second_is_arm:
+        return {_ARM64_BUILD: speeds.arm64.log_factor if first_is_arm else -speeds.arm64.log_factor}
+    return log_ratio_by_behaviour(speeds.arm64.speeds if first_is_arm else speeds, first, second)
 
 
 def _threads(on_instances: InstanceSpeeds, machine: Target, other: Target) -> _Threads:

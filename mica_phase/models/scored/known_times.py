@@ -145,7 +145,8 @@ def _known_time(
 
 
 def _from_measurements(speeds: PredictedSpeeds) -> Iterator[KnownTime]:
-    for name, measurement in speeds.profile.measurements.items():
+    builds = speeds.builds.values() if speeds.arm64 else [speeds.profile]
+    for name, measurement in (entry for build in builds for entry in build.measurements.items()):
         placement = _place(speeds.model, name, measurement.host, _probes_of(name, measurement))
         if not placement or not measurement.seconds:
             continue

@@ -16,11 +16,12 @@ from mica_phase.base.types import Floats
 from ..common.catalogue import once_if_shipped
 from ..common.files import header_json, read_header
 from ..common.inputs import ModelInputs
+from .arm64 import Arm64Gap
 from .imputation import DONOR_KINDS
 from .kinds import REGRESSORS
 from .kinds.base import Regressor
 from .load import LoadModel, StoredLoad
-from .machine_facts import MachineFacts
+from .machine_facts import ARM, MachineFacts
 from .ranges import Ranges, StoredRanges
 from .validation import RankingErrors
 from .workload_phases import StoredWorkloadPhases, WorkloadPhases
@@ -82,6 +83,7 @@ class ScoreModel:
     probes: ProbeScores | None = None
     time_scale: TimeScale | None = None
     load: LoadModel | None = None  # only the shipped model has instances
+    arm64: Arm64Gap | None = None  # and reads arm64 profiles besides its own
 
 
 class _StoredProbes(msgspec.Struct):
@@ -102,6 +104,7 @@ class _Stored(msgspec.Struct):
     probes: _StoredProbes | None
     pace: TimeScale | None
     load: StoredLoad | None = None
+    arm64: Arm64Gap | None = None
 
 
 def write_score_model(model: ScoreModel, path: Path) -> None:
@@ -120,6 +123,7 @@ def write_score_model(model: ScoreModel, path: Path) -> None:
         "probes": probes,
         "pace": to_stored(model.time_scale),
         "load": model.load.to_json() if model.load else None,
+        "arm64": to_stored(model.arm64),
     }
     write_sealed(path, FORMAT, FORMAT_VERSION, content)
 
@@ -136,6 +140,8 @@ def _parse(path: Path, document: Mapping[str, Any]) -> ScoreModel:
     machine_count = len(stored.machines)
     if len(stored.lenders) != machine_count:
         raise ValueError("its list of machines is impossible")
+    if stored.arm64 and len({machine.architecture == ARM for machine in stored.machines}) < 2:
+        raise ValueError("it has a gap between two architectures, but machines of only one")
     phases = WorkloadPhases.from_stored(stored.landmarks, len(header.features))
     probes = None
     if stored.probes:
@@ -153,4 +159,5 @@ def _parse(path: Path, document: Mapping[str, Any]) -> ScoreModel:
         probes=probes,
         time_scale=stored.pace,
         load=LoadModel.from_stored(stored.load, stored.machines, header.features) if stored.load else None,
+        arm64=stored.arm64,
     )

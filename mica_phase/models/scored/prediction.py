@@ -10,7 +10,9 @@ from mica_phase.base.types import StrPath
 from mica_phase.base.units import format_bytes
 from mica_phase.store.caveats import distrust_warnings
 from mica_phase.store.profile import Profile
+from mica_phase.system.architectures import AARCH64
 
+from ..common.builds import Builds
 from ..common.elapsed import Elapsed, elapsed_on_cores, elapsed_with_gain, is_serial, parallelism_of, thread_warnings
 from ..common.prediction import Prediction
 from ..common.ranges import bounds
@@ -25,12 +27,15 @@ from .known_times import (
     seconds_half_width,
     warnings_of,
 )
+from .machine_facts import ARM
 from .speeds import PredictedSpeeds
 
 
-def predict_scored(profile: Profile, machine: str, table: StrPath | None, *, use_measurements: bool) -> Prediction:
+def predict_scored(builds: Builds, machine: str, table: StrPath | None, *, use_measurements: bool) -> Prediction:
     target = find_target(machine, table)
-    speeds = PredictedSpeeds.of(profile, target.model)
+    speeds = PredictedSpeeds.of(builds, target.model)
+    is_arm = target.model.machines[speeds.runnable(target.members)[0]].architecture == ARM
+    profile = builds[AARCH64] if speeds.arm64 and is_arm else speeds.profile
     times = _times_for(target, speeds, use_measurements)
     speed = math.exp(np.median(speeds.log_speeds[target.members]))
     seconds = baseline_seconds = None
@@ -85,7 +90,7 @@ def predict_scored(profile: Profile, machine: str, table: StrPath | None, *, use
 
 def _times_for(target: Target, speeds: PredictedSpeeds, use_measurements: bool) -> list[KnownTime]:
     times = known_times(speeds, use_measurements=use_measurements)
-    if target.name in speeds.profile.measurements:
+    if any(target.name in build.measurements for build in speeds.builds.values()):
         # As for a calibrated machine, a measurement on the target itself is shown but not used.
         elsewhere = [time for time in times if time.measured_on != target.name]
         times = elsewhere or known_times(speeds, use_measurements=False)

@@ -13,8 +13,9 @@ from mica_phase.base.notebooks import ShownAsTable
 from mica_phase.base.types import StrPath
 from mica_phase.base.units import SECONDS_PER_HOUR, plural
 from mica_phase.store.caveats import distrust_warnings
-from mica_phase.store.profile import Profile, open_profile
+from mica_phase.store.profile import Profiles
 
+from ..common.builds import open_builds
 from ..common.catalogue import SCORE_MODELS
 from ..common.elapsed import is_serial, parallelism_of, thread_warnings
 from ..common.ranges import bounds
@@ -133,7 +134,7 @@ class Ranking(ShownAsTable):
 
 
 def rank(
-    profile: StrPath | Profile,
+    profile: Profiles,
     *,
     vendor: str | Iterable[str] = (),
     architecture: str | None = None,
@@ -151,8 +152,9 @@ def rank(
 
     Parameters
     ----------
-    profile : path or Profile
-        The run to predict.
+    profile : path, Profile, or iterable of those
+        The run to predict. Given those of an x86-64 and an arm64 build, each machine goes by its own. An arm64 build
+        alone ranks the arm64 machines.
     vendor : str or iterable of str
         Keeps the machines of these clouds, such as "aws". A string may list several, with commas.
     architecture : str, optional
@@ -181,13 +183,14 @@ def rank(
     -------
     Ranking
     """
-    profile = open_profile(profile)
+    builds = open_builds(profile)
     model = find_table(table)
     instances = instances or copies or vcpus is not None or memory is not None
     sizes = Sizes(pattern, *parse_vcpus(vcpus), parse_memory(memory))
     chosen = filter_machines(model.machines, vendor=vendor, architecture=architecture, pattern=pattern)
     price_list = PriceList.of(prices, model.machines, region=region, spot=spot)
-    speeds = PredictedSpeeds.of(profile, model)
+    speeds = PredictedSpeeds.of(builds, model)
+    profile, chosen = speeds.profile, speeds.runnable(chosen)
     times = known_times(speeds, use_measurements=True) if price_list or profile.units or instances else []
 
     ranked = _by_speed(speeds, chosen)

@@ -149,7 +149,7 @@ def _caveats(
         yield f"The profiled program failed with status {profile.exit_status}, so this may not be its real work."
     if not profile.complete or (is_partial(profile) and not profile.facts.server):
         yield "The profile covers only a part of the run, and so do the time and the cost."
-    if instance.architecture == ARM:
+    if instance.architecture == ARM and not speeds.arm64:
         yield "It needs an arm64 build. That is predicted from x86-64 code, so hand-tuned code may be far slower there."
     if profile.facts.server:
         yield "This is what the CPUs allow, with a server on every vCPU. The network or the disks may allow less."

@@ -32,7 +32,8 @@ void write_every_kind(MpWriter& writer) {
     mp_event(&writer, MP_SIGNAL, 0x400081);
     execute(writer, 2, 1, false, {0x3008});
     define_without_slots(writer, 3, "LXR");
-    observe(writer, mp_execution(3, 3, false), {mp_access(8, 0, 0, 8), mp_access(64, 1, 1, 2), mp_access(96, 1, 2, 16)});
+    observe(writer, mp_execution(3, 3, false),
+            {mp_access(8, 0, 0, 8), mp_access(64, 1, 1, 2), mp_access(96, 1, 2, 16)});
     observe(writer, mp_execution(3, MP_FAULTED, false), {mp_access(8, 0, 0, 8)});
     mp_switch_thread(&writer, 1);
     execute(writer, 0, 2, false, {0x1008});

@@ -25,7 +25,8 @@ std::vector<Numbers> rows_of_random_blocks(bool observes) {
             if (!slots_of(letters[i])) continue;
             if (!observes) words.push_back(address);
             else if (!in_halves) words.push_back(mp_access(address, is_store, i, 8));
-            else words.insert(words.end(), {mp_access(address + 4, is_store, i, 4), mp_access(address, is_store, i, 4)});
+            else
+                words.insert(words.end(), {mp_access(address + 4, is_store, i, 4), mp_access(address, is_store, i, 4)});
         }
         if (observes) {
             observe(writer, mp_execution(id, fault == letters.npos ? completed : unsigned{MP_FAULTED}, taken), words);

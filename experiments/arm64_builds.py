@@ -27,6 +27,8 @@ def arm64_root(name: str, release: str, packages: str) -> Path:
         options = ["--quiet", "--variant=extract", "--architectures=arm64", f"--include=base-files {packages}"]
         subprocess.run(["mmdebstrap", *options, release, unfinished, debian_mirror()], check=True)
         _describe_cpus(unfinished)
+        # Without its packages' scripts, Python would compile its library at each start.
+        subprocess.run(["python3.11", "-m", "compileall", "-q", unfinished / "usr/lib/python3.11"], check=True)
         unfinished.rename(root)
     return root
 

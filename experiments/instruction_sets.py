@@ -24,8 +24,9 @@ from mica_phase.system.architectures import AARCH64, X86_64
 from mica_phase.system.installation import home_folder
 
 FOLDER = home_folder() / "instruction-sets"
-# The programs of `calibrate --quick`, but for the compiler, whose two builds do different work.
-PROGRAMS = [each for each in WORKLOADS if each.quick and each.package and not each.server and each.name != "cc1"]
+# The compiler's two builds do different work, and the other's command names a library for x86-64.
+LEFT_OUT = ("cc1", "lapack")
+PROGRAMS = [each for each in WORKLOADS if each.quick and each.package and not each.server and each.name not in LEFT_OUT]
 TIMED = ("gzip", "xz", "python", "sqlite3", "lame", "cadical")
 RATIOS = {
     "Instructions": "instructions",

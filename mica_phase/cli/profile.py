@@ -42,7 +42,7 @@ _PROGRAM_OPTIONS = ("engine", "sysroot", "stop", "regions", "sample", "groups", 
     "--sysroot",
     type=PATH,
     metavar="DIR",
-    help="Holds an emulated program's libraries.  [default: the cross toolchain's]",
+    help="An emulated program's libraries.  [default: a folder above it, or the cross toolchain's]",
 )
 @click.option("--trace", type=PATH, metavar="FILE", help="Read a text trace instead of running a program.")
 @click.option(

@@ -19,7 +19,7 @@ def find_sysroot(program: Program) -> Path:
         if loader and not _holds(sysroot, loader):
             raise MicaPhaseError(
                 f"the sysroot {named} has no {loader}, which {program.arguments[0]} needs as a program for "
-                f"{program.isa}; name the folder that has it"
+                f"{program.isa}; name the folder that has it, or give the program by its path inside the sysroot"
             )
         return sysroot
     if not loader:

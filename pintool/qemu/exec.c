@@ -17,10 +17,21 @@ typedef struct {
     char header[HEADER_BYTES + 1];
 } Executable;
 
+/* The host's /bin may be /usr/bin where the sysroot's is not, and a shell finds the host's programs under both names.
+ */
+static bool find_in_sysroot(const char* path, Executable* found) {
+    const bool is_in_usr = !strncmp(path, "/usr/", strlen("/usr/"));
+    snprintf(found->path, sizeof found->path, "%s%s", process.sysroot, path);
+    if (!access(found->path, F_OK)) return true;
+    if (access(path, F_OK)) return false;
+    snprintf(found->path, sizeof found->path, is_in_usr ? "%s%s" : "%s/usr%s", process.sysroot,
+             is_in_usr ? path + strlen("/usr") : path);
+    return !access(found->path, F_OK);
+}
+
 /* As QEMU does for other calls, it looks for an absolute path in the sysroot first. Says whether that can be run. */
 static bool find_executable(const char* path, Executable* found) {
-    snprintf(found->path, sizeof found->path, "%s%s", process.sysroot, path);
-    if (path[0] != '/' || access(found->path, F_OK)) snprintf(found->path, sizeof found->path, "%s", path);
+    if (path[0] != '/' || !find_in_sysroot(path, found)) snprintf(found->path, sizeof found->path, "%s", path);
     memset(found->header, 0, sizeof found->header);
     MpFileStatus status = {0};
     if (access(found->path, X_OK) || mp_stat(found->path, &status) || !mp_is_regular_file(&status)) return false;

@@ -21,10 +21,10 @@
 enum { GENERAL_REGISTERS_AT = 64, VECTOR_STRIDE = SVE_LONGEST_VECTOR, PREDICATE_STRIDE = SVE_LONGEST_VECTOR / 8 };
 enum { PREDICATES_AFTER = 32 * VECTOR_STRIDE, FIRST_FAULT_REGISTER = 16, LARGEST_STATE = 16384 };
 
-enum { ZERO_BLOCK = 0xd50b7420, ZERO_BLOCK_BYTES = 64, REGISTER_MASK = 31 };
+enum { ZERO_BLOCK = 0xd50b7420, REGISTER_MASK = 31 };
 
 static bool is_aarch64;
-static unsigned vectors_at, vector_bytes;
+static unsigned vectors_at, vector_bytes, zero_block_bytes;
 
 /* The instruction whose accesses are still to be noted. */
 typedef struct {
@@ -37,7 +37,7 @@ static THREAD_LOCAL Pending pending;
 
 /* `option` is what the probe printed, or null for another instruction set. */
 void configure_hidden_accesses(const char* option) {
-    is_aarch64 = option && sscanf(option, "%u:%u", &vectors_at, &vector_bytes) == 2;
+    is_aarch64 = option && sscanf(option, "%u:%u:%u", &vectors_at, &vector_bytes, &zero_block_bytes) == 3;
 }
 
 /* Linux keeps a length for each thread, but programs that change it do so at their start. */
@@ -55,7 +55,10 @@ void note_hidden_accesses(void) {
     const uint64_t* general = (const uint64_t*)(pending.state + GENERAL_REGISTERS_AT);
     SveAccess access;
     if (is_zero_block(pending.code)) {
-        note_access(general[pending.code & REGISTER_MASK] & -ZERO_BLOCK_BYTES, true, pending.index, ZERO_BLOCK_BYTES);
+        const uint64_t start = general[pending.code & REGISTER_MASK] & -(uint64_t)zero_block_bytes;
+        const unsigned piece = zero_block_bytes < 256 ? zero_block_bytes : 256; /* at most MP_LARGEST_ACCESS */
+        for (unsigned done = 0; done < zero_block_bytes; done += piece)
+            note_access(start + done, true, pending.index, piece);
     } else if (sve_decode(pending.code, &access)) {
         /* Such a load clears the bits of FFR for the lanes that it gave up. */
         for (unsigned i = 0; access.may_give_up && i < PREDICATE_STRIDE; i++)
@@ -93,7 +96,7 @@ bool watch_hidden_accesses(QemuInstruction* instruction, unsigned index, bool fo
 }
 
 /* mica_phase/isa/aarch64/probe.py has the program. By its last block, it has put this byte into all of X1 and Z0, and
- * set all of P1; or only into X1, if the CPU has no SVE. */
+ * set all of P1; or only into X1, if the CPU has no SVE. X3 has DCZID_EL0, the size of the zeroed block. */
 enum { PROBE_BYTE = 0x5a };
 
 static void probe(unsigned cpu, void* unused) {
@@ -106,7 +109,7 @@ static void probe(unsigned cpu, void* unused) {
     while (vector && bytes < VECTOR_STRIDE && vector[bytes] == PROBE_BYTE) bytes++;
     vectors_at = vector ? vector - state : 0;
     if (vector && (predicate(state, 0)[0] != 0 || predicate(state, 1)[0] != 0xff)) puts("unknown");
-    else printf("%u:%u\n", vectors_at, bytes);
+    else printf("%u:%u:%u\n", vectors_at, bytes, 4u << (state[GENERAL_REGISTERS_AT + 3 * sizeof(uint64_t)] & 15));
     fflush(stdout);
 }
 

@@ -1,10 +1,12 @@
 /* Reports the program's system calls, and acts on those that start and end threads and programs. */
+#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include "plugin.h"
 
@@ -52,7 +54,7 @@ static long number_on_host(long number) {
 static const char* text_at(MpWord address) { return (const char*)(address + process.guest_base); }
 
 static void follow_exec_at(int folder, MpWord name, MpWord arguments, MpWord environment) {
-    if (!name) return;
+    if (access(text_at(name), F_OK) && errno == EFAULT) return;
     if (folder == AT_FDCWD || text_at(name)[0] == '/') return follow_exec(text_at(name), arguments, environment);
     char link[MP_MAX_PATH_BYTES], path[MP_MAX_PATH_BYTES];
     snprintf(link, sizeof link, "/proc/self/fd/%d%s%s", folder, text_at(name)[0] ? "/" : "", text_at(name));

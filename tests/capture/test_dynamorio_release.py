@@ -6,6 +6,7 @@ import mica_phase
 from mica_phase import MicaPhaseError
 from mica_phase.capture import engine_choice
 from mica_phase.capture.engines import dynamorio
+from mica_phase.system.program import find_program
 
 
 @pytest.fixture
@@ -74,6 +75,9 @@ def test_the_default_is_valgrind_if_the_self_test_fails(make_release, tmp_path, 
         with open("/dev/null", "w") as nowhere:
             return mica_phase.profile(*arguments, stderr=nowhere, **options)
 
-    assert engine_choice.choose_engine("auto", profile_quietly, lambda line: None).name == "valgrind"
+    assert (
+        engine_choice.choose_engine("auto", find_program(["true"]), profile_quietly, lambda line: None).name
+        == "valgrind"
+    )
     assert "self-test" in caplog.text
     assert not list(tmp_path.glob("passed-*"))

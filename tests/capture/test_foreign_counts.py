@@ -59,8 +59,9 @@ KNOWN = {
         {"loads": 2, "stores": 1, "data_blocks": 2, "kind_vector": 4, "kind_float": 1, "trait_vector_float": 1},
     ),
     "aarch64 zeroing": (
-        "mov x3, 100; 1: dc zva, x0; add x0, x0, 64; subs x3, x3, 1; b.ne 1b",
-        {"stores": 100, "data_blocks": 100},
+        "mrs x1, dczid_el0; mov x2, 4; lsl x2, x2, x1; add x3, x0, 8192; 1: dc zva, x0; add x0, x0, x2; cmp x0, x3; "
+        "b.ne 1b",
+        {"loads": 0, "data_blocks": 128},
     ),
     "aarch64 tail": (  # 10 words, 4 at a time, and then none
         "mov x1, 0; mov x2, 10; .rept 4; whilelo p0.s, x1, x2; ld1w z0.s, p0/z, [x0, x1, lsl 2]; incw x1; .endr",

@@ -130,8 +130,8 @@ def test_another_kit_or_source_gets_another_build(kit, tmp_path, monkeypatch):
 
 
 def test_an_unknown_engine():
-    with pytest.raises(MicaPhaseError, match="choose one of valgrind, dynamorio, pin"):
-        engine_named("qemu")
+    with pytest.raises(MicaPhaseError, match="choose one of valgrind, dynamorio, qemu, pin"):
+        engine_named("bochs")
 
 
 @pytest.mark.skipif(not REAL_KIT, reason="PIN_ROOT is not set")

@@ -61,6 +61,12 @@ def test_a_thread_that_spins_does_no_work_and_ends_with_its_process(profile, isa
     assert of_spinner > 10_000
 
 
+def test_a_server_is_loaded_by_the_hosts_shell(profile):
+    result = profile(portable("aarch64"), 10**12, load="sleep 1", regions=False, analyses="itypes")
+    assert result.facts.server
+    assert result.whole_run_counts["trait_float_divide"] > 0
+
+
 def test_a_crash_keeps_what_ran_before_it(profile):
     result = profile(portable("aarch64"), 9, "abort", regions=False, stderr=subprocess.DEVNULL)
     assert (result.exit_status, result.complete, roots_by_stream(result)) == (134, False, [9])
@@ -123,7 +129,7 @@ def test_a_program_finds_the_sysroot_that_it_lies_in_and_its_children_there(prof
     (root / "lib").symlink_to("/usr/riscv64-linux-gnu/lib")
     (root / "bin").mkdir()
     program = shutil.copy(portable("riscv64"), root / "bin" / "true")
-    assert roots_by_stream(profile(program, 1, "exec", "/bin/true", 2, regions=False)) == [1, 2]
+    assert roots_by_stream(profile(program, 1, "exec", "/usr/bin/true", 2, regions=False)) == [1, 2]
     assert roots_by_stream(profile(portable("riscv64"), "exec", "/bin/true", 2, sysroot=root, regions=False)) == [0, 2]
 
 

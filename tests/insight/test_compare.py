@@ -112,7 +112,9 @@ def test_profiles_of_different_instruction_sets_can_be_compared(staged):
     other = staged("d")
     foreign = replace(other, run={**other.run, "isa": "aarch64"})
     assert foreign.facts.isa == "aarch64"
-    assert mica_phase.compare([native, foreign]) == mica_phase.compare([native, other])
+    compared = mica_phase.compare([native, foreign])
+    assert [build["isa"] for build in compared["builds"]] == ["x86_64", "aarch64"]
+    assert compared | {"builds": []} == mica_phase.compare([native, other])
 
 
 def test_the_loadings_are_the_principal_components_of_the_suites_phases():

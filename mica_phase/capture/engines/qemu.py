@@ -33,7 +33,7 @@ _NOT_FOUND_STATUS = 127  # of the dynamic loader
 class _Emulator:
     path: str
     cpu: str
-    vectors: str  # for AArch64, where the plugin finds the vector registers, and their length
+    vectors: str  # for AArch64, where the plugin finds the vector registers, their length, and that of DC ZVA
 
 
 class QemuInstallation:

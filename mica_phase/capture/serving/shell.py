@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import IO, NamedTuple
 
+from mica_phase.system.architectures import X86_64
 from mica_phase.system.process_tree import ProcessTree
 from mica_phase.system.program import Program
 
@@ -27,7 +28,7 @@ class Shell(NamedTuple):
 @contextmanager
 def running_shell(command: str, beside: Program) -> Iterator[Shell]:
     """Starts a command in the folder and environment of `beside`. At the end, all that is left of it is killed."""
-    shell = replace(beside, arguments=["sh", "-c", command], path=_SHELL)
+    shell = replace(beside, arguments=["sh", "-c", command], path=_SHELL, isa=X86_64)
     with (
         tempfile.TemporaryFile() as output,
         closing(ProcessTree(shell, stdin=subprocess.DEVNULL, stdout=output, stderr=output)) as tree,

@@ -6,6 +6,7 @@ _INSTRUCTIONS = (
     0xD28B4B41,  # mov x1, #0x5a5a
     0xF2AB4B41,  # movk x1, #0x5a5a, lsl #16
     0xAA018021,  # orr x1, x1, x1, lsl #32
+    0xD53B00E3,  # mrs x3, dczid_el0
     0xD5380402,  # mrs x2, id_aa64pfr0_el1
     0xB6000062,  # tbz x2, #32, 1f, unless the CPU has SVE
     0x05E03820,  # mov z0.d, x1

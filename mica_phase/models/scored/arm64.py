@@ -55,7 +55,7 @@ def work_ratio_of(profiles: Sequence[Profile], cycles: Sequence[float]) -> float
         if profile.facts.skip or profile.facts.limit or not profile.complete:
             raise MicaPhaseError(
                 f"two builds are compared on the same work, but {profile.path} has only a part of its run; "
-                "profile both without --skip and --limit, or mark a region"
+                "profile whole runs, without --skip or --limit, and mend what `mica-phase show` warns of"
             )
     return work_ratio(_instructions(profiles), (cycles / _units(profiles)).tolist())
 

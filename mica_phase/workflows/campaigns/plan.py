@@ -92,6 +92,8 @@ def _make_task(table: Mapping[str, Any], plan_folder: Path, output_folder: Path)
     _check_profile_options(workload)
 
     options = _only(ProfileKeys, table)
+    if workload.sysroot:
+        options["sysroot"] = str(plan_folder / workload.sysroot)
     cwd = plan_folder / workload.cwd
     stdin = None if workload.stdin is None else str(cwd / workload.stdin)
     variable_names = _as_words(list(workload.env), "env")

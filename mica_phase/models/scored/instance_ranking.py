@@ -178,7 +178,8 @@ def describe_instances(
     speeds, instances = on_instances.speeds, on_instances.instances
     units = speeds.profile.units
     median_seconds = median_machine_seconds(times) if times else None
-    relative_speeds = np.exp(on_instances.log_speeds).tolist()
+    # Through a logarithm, rounding could lift a gain above the number of vCPUs.
+    relative_speeds = (np.exp(speeds.log_speeds[instances.machines]) * on_instances.gains).tolist()
     machines = set(instances.machines[list(offers)].tolist())
     machine_widths = {index: seconds_half_width(speeds, [index], times) for index in machines}
     described = {}

@@ -16,6 +16,8 @@ from mica_phase.system.native import core
 
 from .decoded import KIND, TRAIT, Decoded
 
+AS_OBSERVED = 0  # in place of a size that depends on the CPU, the vector's length or a mask
+
 # Any number but a lone 0, which can make an instruction a move.
 _CONSTANT = re.compile(r"(?<![\w.\[])-?(0x[0-9a-f]+|[1-9]\d*)(?![\w.])")
 

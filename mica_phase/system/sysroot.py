@@ -13,7 +13,8 @@ def find_sysroot(program: Program) -> Path:
     """Returns the one that the user named, or else the one that the program lies in, or the cross toolchain's."""
     loader = loader_of(program.executable)
     if named := program.sysroot or program.environment.get("QEMU_LD_PREFIX"):
-        sysroot = Path(program.folder if not program.sysroot else "", named).absolute()
+        # The option starts from our folder, and QEMU's variable from the program's.
+        sysroot = Path(named).absolute() if program.sysroot else Path(program.folder, named)
         if not sysroot.is_dir():
             raise MicaPhaseError(f"the sysroot {named} is not a folder; name the one that holds the program's lib/")
         if loader and not _holds(sysroot, loader):

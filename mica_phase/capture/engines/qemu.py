@@ -62,7 +62,7 @@ def _plugin_option(*options: str) -> str:
 
 
 def _emulated_cpu(program: Program) -> str:
-    find_sysroot(program)
+    find_sysroot(program)  # so that a missing one is reported before any file is made
     return _emulator_for(program).cpu
 
 

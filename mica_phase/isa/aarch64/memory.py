@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from ..assembly import Effects
+from ..assembly import AS_OBSERVED, Effects
 from .registers import ATOMIC_OPERATION, BLOCK_OPERATION, STORE_EXCLUSIVE, registers_in
 
 _BYTES = {"b": 1, "h": 2, "s": 4, "w": 4, "d": 8, "x": 8, "q": 16}
-_AS_OBSERVED = 0  # in place of a size that depends on the CPU, or on a predicate
 
 _READS_AND_WRITES = re.compile(rf"(ld|st){ATOMIC_OPERATION}|(swp|casp?)a?l?[bh]?")
 _STRUCTURES = re.compile(r"(ld|st)[1-4](?P<replicates>r)?")
@@ -18,7 +17,7 @@ _ARRANGEMENT = re.compile(r"\.(?P<lanes>\d*)(?P<element>[bhsd])")
 def add_accesses(effects: Effects, mnemonic: str, operands: Sequence[str]) -> None:
     """Adds the sizes of the loads and stores, and says if they are atomic."""
     if mnemonic == "dc" and operands[0] == "zva":
-        effects.store_sizes = [_AS_OBSERVED]
+        effects.store_sizes = [AS_OBSERVED]
     elif re.fullmatch(BLOCK_OPERATION, mnemonic):
         # No emulator reports these. With a size that is certain, their absence is noticed.
         effects.load_sizes, effects.store_sizes = [1] if mnemonic.startswith("cpy") else [], [1]
@@ -44,4 +43,4 @@ def _size_of(mnemonic: str, value: str) -> int:
     if (registers := _REGISTERS.fullmatch(mnemonic)) and value[0] in _BYTES:
         size = _BYTES[registers["size"] or value[0]]
         return 2 * size if registers["form"] == "p" else size
-    return _AS_OBSERVED
+    return AS_OBSERVED

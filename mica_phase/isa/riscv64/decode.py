@@ -6,7 +6,7 @@ import capstone
 
 from mica_phase.system.native import core
 
-from ..assembly import Effects, TextDecoder
+from ..assembly import AS_OBSERVED, Effects, TextDecoder
 from ..generic_linux import CLOCK_CALLS
 from .classes import kind_of, traits_of
 
@@ -21,7 +21,6 @@ _REGISTERS = {name: number for number, name in enumerate(_NAMES) if name != "zer
 _ADDRESS = re.compile(r".*\((\w+)\)")
 
 _BYTES = {"b": 1, "h": 2, "w": 4, "d": 8, "q": 16}
-_AS_OBSERVED = 0  # in place of a size that depends on the vector's length and its mask
 _LOAD = re.compile(r"(?:f?l|lr\.)([bhwdq])u?(\..*)?")
 _STORE = re.compile(r"(?:f?s|sc\.)([bhwdq])(\..*)?")
 _READS_AND_WRITES = re.compile(r"amo\w+\.([bhwdq])(\..*)?")
@@ -35,12 +34,12 @@ _REGISTER_COUNT = re.compile(r"v[ls]\w*seg(\d)e.*|v(?:l|s|mv)(\d)r.*")
 # The encodings of `addi a7, zero, 0` and `slti zero, zero, 0`, whose constant starts at this bit.
 _LOAD_TO_A7, _COMPARE_ZEROS = 0x00000893, 0x00002013
 _CONSTANT_SHIFT = 20
-PAUSE = 0x0100000F
+_PAUSE = 0x0100000F
 # pintool/include/mica_phase.h has the region marks.
 _TRAIT_OF_ENCODING = {
     _COMPARE_ZEROS | 0x4D1 << _CONSTANT_SHIFT: "region_start",
     _COMPARE_ZEROS | 0x4D2 << _CONSTANT_SHIFT: "region_stop",
-    PAUSE: "pause",
+    _PAUSE: "pause",
     **{_LOAD_TO_A7 | number << _CONSTANT_SHIFT: "selects_clock_call" for number in CLOCK_CALLS},
 }
 
@@ -66,9 +65,9 @@ def _add_accesses(effects: Effects, mnemonic: str, *, has_address: bool) -> None
     elif both := _READS_AND_WRITES.fullmatch(mnemonic):
         effects.load_sizes = effects.store_sizes = [_BYTES[both[1]]]
     elif mnemonic.startswith("vl"):
-        effects.load_sizes = [_AS_OBSERVED]
+        effects.load_sizes = [AS_OBSERVED]
     elif mnemonic.startswith("vs"):
-        effects.store_sizes = [_AS_OBSERVED]
+        effects.store_sizes = [AS_OBSERVED]
     elif mnemonic == "cbo.zero":
         effects.store_sizes = [_ZEROED_BLOCK]
 

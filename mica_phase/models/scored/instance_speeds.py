@@ -79,12 +79,6 @@ class InstanceSpeeds:
             half_widths=np.hypot(widened_times / times, of_waits),
         )
 
-    @property
-    def log_speeds(self) -> Floats:
-        """In runs a second, where one thread on the median machine has 0."""
-        log_speeds: Floats = self.speeds.log_speeds[self.instances.machines] + np.log(self.gains)
-        return log_speeds
-
     def warnings(self, shown: list[int]) -> Iterator[str]:
         """Yields the warnings that bear on the instances with these indexes."""
         if (self.busy[shown] > _MOST_TESTED_VCPUS).any():

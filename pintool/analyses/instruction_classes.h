@@ -30,6 +30,7 @@ inline constexpr Traits avx512 = first_free_trait << 7;  // has its encoding, or
 inline constexpr Traits serializing = first_free_trait << 8;
 inline constexpr Traits spin_hint = first_free_trait << 9;
 inline constexpr Traits transcendental = first_free_trait << 10;
+inline constexpr Traits scalable_vector = first_free_trait << 11;  // of Arm's SVE
 
 struct NamedTrait {
     const char* name;
@@ -53,6 +54,7 @@ inline constexpr NamedTrait named_traits[] = {
     {"serializing", serializing},
     {"pause", spin_hint},
     {"transcendental", transcendental},
+    {"sve", scalable_vector},
     {.name = "repeats", .bit = repeats, .counted = false},
     {.name = "asks_cpu", .bit = asks_cpu, .counted = false},
     {.name = "region_start", .bit = region_start, .counted = false},

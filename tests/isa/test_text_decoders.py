@@ -48,10 +48,10 @@ EXPECTED = {
         "trn2 v1.4s, v2.4s, v3.4s": "vector: v2 v3 > v1",
         "xtn2 v1.4s, v2.2d": "vector: v2 v1 > v1",
         "ld2 {v1.s, v2.s}[1], [x3], x4": "vector: x3 x4 v1 v2 > v1 v2 x3",
-        "whilelo p1.s, x2, x3": "vector: x2 x3 > p1 F",
-        "fcvtzs z1.s, p2/m, z3.s": "vector vector_float: p2 v3 v1 > v1",
-        "ld4w {z30.s, z31.s, z0.s, z1.s}, p1/z, [x2]": "vector: x2 p1 > v30 v31 v0 v1",
-        "incw x1": "integer: x1 > x1",
+        "whilelo p1.s, x2, x3": "vector sve: x2 x3 > p1 F",
+        "fcvtzs z1.s, p2/m, z3.s": "vector vector_float sve: p2 v3 v1 > v1",
+        "ld4w {z30.s, z31.s, z0.s, z1.s}, p1/z, [x2]": "vector sve: x2 p1 > v30 v31 v0 v1",
+        "incw x1": "integer sve: x1 > x1",
     },
     "riscv64": {
         "c.addi a0, 1": "integer: x10 > x10",
@@ -132,3 +132,13 @@ def test_the_numbers_of_system_calls_are_those_of_the_kernels_headers():
     command = ["aarch64-linux-gnu-gcc", "-E", "-P", "-include", "asm/unistd.h", "-xc", "-"]
     expanded = subprocess.run(command, input=source, text=True, capture_output=True, check=True).stdout
     assert {name: int(number) for name, number in re.findall(r"(\w+)= ?(\d+)", expanded)} == calls
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(st.randoms(use_true_random=True))
+def test_the_trait_sve_is_that_of_its_group_of_encodings(random):
+    for _ in range(300):
+        code = random.randbytes(4)
+        group = code[3] >> 1 & 0b1111  # bits 25 to 28
+        if group and (text := aarch64.DECODER.disassemble(code)):  # group 0 is SME's
+            assert bool(aarch64.DECODER.decode(code).traits & TRAIT["sve"]) == (group == 0b0010), text

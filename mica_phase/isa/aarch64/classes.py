@@ -31,6 +31,8 @@ _TRAITS = {
     "serializing": r"d[ms]b|isb|sb",
     "pause": r"yield|wfet?",
 }
+# The instructions of SVE that name none of its registers. Most give the length of a vector.
+_SCALAR_SVE = r"(cnt|([su]q)?(inc|dec))[bhwd]|adds?[vp]l|rds?vl|cterm..|setffr"
 # Reading these is as cheap as a move. The first holds the address of a thread's variables.
 _CHEAP_SYSTEM_REGISTERS = {"tpidr_el0", "nzcv", "dczid_el0"}
 
@@ -67,4 +69,6 @@ def traits_of(effects: Effects, mnemonic: str, operands: Sequence[str]) -> list[
             traits.append("register_move")
     if mnemonic == "mrs" and operands[1].startswith(("midr", "id_")):
         traits.append("asks_cpu")
+    if re.fullmatch(_SCALAR_SVE, mnemonic) or re.search(r"\b(z|pn?)\d", " ".join(operands)):
+        traits.append("sve")
     return traits

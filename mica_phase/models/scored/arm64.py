@@ -5,7 +5,7 @@ profile too. It cannot tell the *gap*: the log speed of the median arm64 machine
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated
 
 import msgspec
@@ -17,9 +17,13 @@ from mica_phase.base.types import Floats, Mask
 from mica_phase.store.profile import Profile
 from mica_phase.store.spinning import without_spinning
 
+from .machine_facts import MachineFacts
+
 _Coefficient = Annotated[float, msgspec.Meta(gt=-10, lt=10)]
 # Few builds of one source differ by more in their instructions, unless they are given different work.
 _NOTABLE_PATH_RATIO = 2
+_NOTABLE_SVE_SHARE = 0.01  # of the instructions; the C library's copies, which ask the CPU first, seldom reach it
+_CORES_WITHOUT_SVE = ("Cortex-A72", "Neoverse-N1")  # of those in the shipped table
 
 
 class Arm64Gap(msgspec.Struct, frozen=True):
@@ -49,10 +53,15 @@ def work_ratio(instructions: Sequence[float], cycles: Sequence[float]) -> float:
     return (math.log(instructions[0] / instructions[1]) + math.log(cycles[0] / cycles[1])) / 2
 
 
+def is_whole(profile: Profile) -> bool:
+    """Whether another build can have done the same work. A number of instructions is other work there."""
+    return profile.complete and not (profile.facts.skip or profile.facts.limit)
+
+
 def work_ratio_of(profiles: Sequence[Profile], cycles: Sequence[float]) -> float:
     """Returns `work_ratio` for two runs. Those of a server are compared for one unit of work."""
     for profile in profiles:
-        if profile.facts.skip or profile.facts.limit or not profile.complete:
+        if not is_whole(profile):
             raise MicaPhaseError(
                 f"two builds are compared on the same work, but {profile.path} has only a part of its run; "
                 "profile whole runs, without --skip or --limit, and mend what `mica-phase show` warns of"
@@ -82,3 +91,14 @@ def mismatch_warnings(x86_64: Profile, arm64: Profile) -> Iterator[str]:
         )
     elif x86_64.facts.command[1:] != arm64.facts.command[1:]:
         yield "the two builds had different arguments; they must do the same work"
+
+
+def sve_warnings(arm64: Profile, machines: Iterable[MachineFacts]) -> Iterator[str]:
+    """Yields a warning if the build uses SVE, and some of these machines lack it."""
+    share = arm64.whole_run.get("mix_sve", 0)
+    cores = sorted({machine.microarchitecture for machine in machines}.intersection(_CORES_WITHOUT_SVE))
+    if share >= _NOTABLE_SVE_SHARE and cores:
+        yield Grave(
+            f"{share:.0%} of the arm64 build's instructions are SVE, which {' and '.join(cores)} cannot run; "
+            "for such machines, profile with QEMU_CPU=neoverse-n1, and if need be a build without SVE"
+        )

@@ -19,7 +19,7 @@ from ..common.caveats import NOTABLE_SHARE, profile_warnings
 from ..common.families import family_of
 from ..common.grains import Grains
 from ..common.inputs import as_if_of
-from .arm64 import joined_log_speeds, mismatch_warnings, work_ratio_of
+from .arm64 import joined_log_speeds, mismatch_warnings, sve_warnings, work_ratio_of
 from .machine_facts import ARM
 from .model_file import LARGEST_LOG_SPEED, ScoreModel
 from .run_phases import RunPhases
@@ -47,6 +47,12 @@ class PredictedSpeeds:
 
     @classmethod
     def of(cls, builds: Builds, model: ScoreModel) -> Self:
+        if model.arm64 and builds.keys().isdisjoint((X86_64, AARCH64)):
+            profile = build_for(builds, X86_64)
+            raise MicaPhaseError(
+                f"{profile.path} is a profile of {profile.facts.isa} code, which no scored machine runs; profile a "
+                "build for x86-64 or arm64, or `attach` the IPC of such a machine and `train` a model of it"
+            )
         if not (model.arm64 and AARCH64 in builds):
             return cls._of_one(build_for(builds, model.inputs.isa), builds, model)
         of_arm64 = cls._of_one(as_if_of(builds[AARCH64], model.inputs.isa), builds, model)
@@ -117,6 +123,8 @@ class PredictedSpeeds:
         model, profile = self.model, self.profile
         if model.inputs.isa == X86_64 and any(model.machines[index].architecture == ARM for index in shown):
             yield from self._arm64_warnings()
+        if self.arm64:
+            yield from sve_warnings(self.builds[AARCH64], (model.machines[index] for index in shown))
         used = {model.inputs.isa, AARCH64 if self.arm64 else ""}
         for unused in (build for isa, build in self.builds.items() if isa not in used):
             yield f"{unused.path} is not used: the model {model.card.name} reads no {unused.facts.isa} profiles"

@@ -61,6 +61,7 @@ TRAITS = {
     "serializing": "`mfence`, `lfence`, `serialize`, `cpuid` and reads of the time stamp, which hold up other work",
     "pause": "`pause`, the hint in loops that spin",
     "transcendental": "x87 sines, logarithms and the like",
+    "sve": "instructions of Arm's SVE, which older arm64 CPUs lack",
 }
 
 # A trace tells what an instruction accesses and whether it is a conditional branch, but not its opcode.
@@ -81,6 +82,7 @@ _TITLES = {
     "float_divide": "floating-point divisions",
     "vector_float": "floating-point vector instructions",
     "avx512": "AVX-512 instructions",
+    "sve": "SVE instructions",
 }
 
 

@@ -116,7 +116,7 @@ class Judge:
             case "killed" | "killed_in_namespace":
                 self._judge_kill(outcome, incident)
             case "unfollowed":
-                outcome.warn(f"{incident.path} ran but was not profiled: {self.engine.why_unfollowed}", complete=False)
+                outcome.warn(f"{incident.path} was not profiled: {self.engine.why_unfollowed}", complete=False)
             case "disagreement":
                 pass  # there may be hundreds, so `judge_run` sums them up
             case "sandboxed":

@@ -90,10 +90,12 @@ def command(
     timing |= {name: options[name] for name in SERVER_OPTIONS}
     output = output or _default_output(trace or program[0])
     if measure:
-        # Imported only now, since it loads NumPy and the native core.
+        # Imported only now, since they load NumPy and the native core.
+        from mica_phase.system.program import find_program
         from mica_phase.timing.measuring import check_measure_options
 
         check_measure_options(timing["machine"], timing["repeats"], timing["source"])  # before the long part
+        find_program(program).check_runs_natively()
     with status_line(quiet) as progress:
         if trace:
             settings = {name: value for name, value in options.items() if name not in _PROGRAM_OPTIONS}

@@ -10,7 +10,9 @@ from mica_phase.base.errors import MicaPhaseError
 from mica_phase.insight.comparison_set import ComparisonSet, comparison_set, distinct_names
 from mica_phase.insight.neighbours import Neighbours
 from mica_phase.insight.phases import phases
+from mica_phase.models.scored.arm64 import is_whole
 from mica_phase.store.profile import Profile, Profiles
+from mica_phase.system.architectures import AARCH64, X86_64
 
 from .comparison_charts import dendrogram, kiviat, pca_map
 from .figure import Figure, colour
@@ -81,12 +83,23 @@ def collect(
 
 
 def _runs(profiles: Sequence[Profile]) -> list[Run]:
+    pair = _pair_of_builds(profiles)
     runs = []
     for number, (profile, name) in enumerate(zip(profiles, distinct_names(profiles), strict=True), start=1):
         name_in_files = re.sub(r"[^A-Za-z0-9_.-]+", "_", name)[:_LONGEST_NAME_IN_FILES]
         prefix = f"{number}-{name_in_files}-" if len(profiles) > 1 else ""
-        runs.append(Run(name=name, profile=profile, phases=phases(profile), figure_prefix=prefix))
+        builds = pair or [profile]
+        runs.append(Run(name=name, profile=profile, phases=phases(profile), figure_prefix=prefix, builds=builds))
     return runs
+
+
+def _pair_of_builds(profiles: Sequence[Profile]) -> list[Profile]:
+    """Returns the profiles, that for x86-64 first, if they are its and arm64's whole runs with the same arguments."""
+    if sorted(profile.facts.isa for profile in profiles) != [AARCH64, X86_64]:
+        return []
+    x86_64, arm64 = sorted(profiles, key=lambda profile: profile.facts.isa != X86_64)
+    is_same_work = x86_64.facts.command[1:] == arm64.facts.command[1:] and is_whole(x86_64) and is_whole(arm64)
+    return [x86_64, arm64] if is_same_work else []
 
 
 def _comparison_section(runs: Sequence[Run], compared: ComparisonSet) -> ComparisonSection:

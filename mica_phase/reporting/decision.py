@@ -30,7 +30,9 @@ class Decision:
     credit: str
 
 
-def decide(profile: Profile, ranking: Ranking, named: Sequence[Prediction], options: Mapping[str, Any]) -> Decision:
+def decide(
+    builds: Sequence[Profile], ranking: Ranking, named: Sequence[Prediction], options: Mapping[str, Any]
+) -> Decision:
     """`ranking` is of instances, and was made with these arguments of `rank`."""
     recommendation = ranking.recommendation
     assert recommendation
@@ -47,23 +49,25 @@ def decide(profile: Profile, ranking: Ranking, named: Sequence[Prediction], opti
             shown.add(instance.name)
             rows.append({"": role, **table.cells(instance)})
     for prediction in named:
-        instance = _ranked_instance(profile, prediction, options)
+        instance = _ranked_instance(builds, prediction, options)
         cells = table.cells(instance) if instance else _prediction_cells(prediction, table)
         rows.append({"": "You named", **cells, "instance": prediction.name})
     for row in rows[1:]:
         if "90% range" in row:
-            row["speed against the first"] = _against(profile, row["instance"], best, by_throughput)
+            row["speed against the first"] = _against(builds, row["instance"], best, by_throughput)
     return Decision(
         recommendation=recommendation,
         summary=_summary(best, by_throughput),
-        scope=_scope(ranking, options),
+        scope=_scope(ranking, options) + _pairing(builds),
         titles=filled_columns(rows),
         rows=rows,
         credit=ranking.credit,
     )
 
 
-def _ranked_instance(profile: Profile, prediction: Prediction, options: Mapping[str, Any]) -> RankedInstance | None:
+def _ranked_instance(
+    builds: Sequence[Profile], prediction: Prediction, options: Mapping[str, Any]
+) -> RankedInstance | None:
     """Returns the figures of a named instance, even if the filters leave it out or it has no price."""
     if not prediction.speed or not prediction.vcpus:
         return None
@@ -71,7 +75,7 @@ def _ranked_instance(profile: Profile, prediction: Prediction, options: Mapping[
     name = instance_key(prediction.name.rpartition("/")[2])
     for arguments in (asked, {"copies": asked.get("copies", False)}):
         try:
-            instances = rank(profile, vcpus=prediction.vcpus, **arguments).instances
+            instances = rank(builds, vcpus=prediction.vcpus, **arguments).instances
         except MicaPhaseError:  # none of its size has a price, or enough memory
             continue
         if same := [instance for instance in instances if instance_key(instance.name.rpartition("/")[2]) == name]:
@@ -89,9 +93,9 @@ def _prediction_cells(prediction: Prediction, table: InstanceTable) -> dict[str,
     return cells
 
 
-def _against(profile: Profile, name: str, best: RankedInstance, by_throughput: bool) -> str:
+def _against(builds: Sequence[Profile], name: str, best: RankedInstance, by_throughput: bool) -> str:
     try:
-        comparison = compare_machines(profile, name, best.name, copies=by_throughput)
+        comparison = compare_machines(builds, name, best.name, copies=by_throughput)
     except MicaPhaseError:  # one of the user's own models or tables has a machine of that name too
         return ""
     ends = f" ({comparison.low:.2f} to {comparison.high:.2f})" if comparison.low and comparison.high else ""
@@ -119,3 +123,10 @@ def _scope(ranking: Ranking, options: Mapping[str, Any]) -> str:
     if options.get("prices") is None:
         return f"{chosen} No prices were given, so it goes by speed alone."
     return f"{chosen} Costs are {'spot prices, ' if options.get('spot') else ''}in the currency of the price list."
+
+
+def _pairing(builds: Sequence[Profile]) -> str:
+    if len(builds) == 1:
+        return ""
+    x86_64, arm64 = (build.path.name for build in builds)
+    return f" The x86-64 machines go by {x86_64}, and the arm64 machines by {arm64}."

@@ -14,6 +14,7 @@ from mica_phase.insight.phases import Phases
 from mica_phase.insight.program import Program
 from mica_phase.insight.space import Space
 from mica_phase.insight.summary import show
+from mica_phase.models.calibrated.catalogue import find_model
 from mica_phase.models.common.catalogue import MACHINE_MODELS
 from mica_phase.models.common.elapsed import parallelism_of, why_unknown
 from mica_phase.models.common.prediction import Prediction
@@ -43,6 +44,8 @@ class Run:
     profile: Profile
     phases: Phases
     figure_prefix: str  # keeps the names of its figures apart from those of the other runs'
+    # If the report is of two builds of one program: both, that for x86-64 first. Otherwise just this run's profile.
+    builds: Sequence[Profile]
 
     def prefixed(self, figure: Figure) -> Figure:
         return replace(figure, name=self.figure_prefix + figure.name)
@@ -85,8 +88,10 @@ def run_section(
     """Predicts, ranks and draws a run. `machines` are as in `report`, and time has at most `most_steps` steps."""
     profile = run.profile
     notes = _profile_notes(run)
-    predictions = _predictions(profile, machines, notes)
-    ranking = _ranking(profile, ranking_options, notes)
+    if len(run.builds) > 1:
+        machines = [machine for machine in machines if _isa_of_section(machine) == profile.facts.isa]
+    predictions = _predictions(run, machines, notes)
+    ranking = _ranking(run, ranking_options, notes) if profile is run.builds[0] else None
     timed_functions = _functions(profile, predictions, notes)
     of_results = {prediction.name: prediction.warnings for prediction in predictions}
     if ranking:
@@ -94,7 +99,7 @@ def run_section(
     notes += merged(of_results)
     decision = None
     if ranking and ranking.instances:
-        decision = decide(profile, ranking, predictions if machines else [], ranking_options)
+        decision = decide(run.builds, ranking, predictions if machines else [], ranking_options)
     reuse = reuse_of_run(run.name, profile, run.phases)
     if reuse is None:
         notes.append(Minor("there is no reuse curve: the profile has no loads, or lacks the analysis memstackdist"))
@@ -134,10 +139,16 @@ def _profile_notes(run: Run) -> list[str]:
     return notes
 
 
-def _predictions(profile: Profile, machines: Sequence[str], notes: list[str]) -> list[Prediction]:
+def _isa_of_section(machine: str) -> str:
+    """Of two builds, a machine with a model stands with its own, and the scored machines with the ranking."""
+    found = find_model(machine)
+    return found.model.inputs.isa if found else DEFAULT_ISA
+
+
+def _predictions(run: Run, machines: Sequence[str], notes: list[str]) -> list[Prediction]:
     """Only a machine that the user named must work. Why another does not is added to `notes`."""
     try:
-        return [predict(profile, machine) for machine in machines or _default_machines(profile)]
+        return [predict(run.builds, machine) for machine in machines or _default_machines(run.profile)]
     except MicaPhaseError as error:
         if machines:
             raise
@@ -170,11 +181,12 @@ def _default_machines(profile: Profile) -> list[str]:
     return [this_machine] if this_machine in modelled else modelled[:1]
 
 
-def _ranking(profile: Profile, options: Mapping[str, Any], notes: list[str]) -> Ranking | None:
+def _ranking(run: Run, options: Mapping[str, Any], notes: list[str]) -> Ranking | None:
     """It must work only if the user gave any `options` for it. Otherwise the reason is added to `notes`."""
+    profile = run.profile
     has_instances = bool(options or profile.facts.server or parallelism_of(profile))
     try:
-        ranking = rank(profile, instances=has_instances, **options)
+        ranking = rank(run.builds, instances=has_instances, **options)
     except MicaPhaseError as error:
         if options:
             raise

@@ -49,12 +49,15 @@ class Program:
         """Returns the file to execute, followed by its argv: that of the program, or of `wrapper` around it."""
         if wrapper:
             return [wrapper[0], *wrapper, self.path, *self.arguments[1:]]
+        self.check_runs_natively()
+        return [self.path, *self.arguments]
+
+    def check_runs_natively(self) -> None:
         if self.isa != X86_64:
             raise ProgramNotRunnableError(
                 f"{self.arguments[0]} is built for {self.isa}, so it cannot be timed on this machine; "
                 "time it on such a machine with perf, and `attach` the result"
             )
-        return [self.path, *self.arguments]
 
     def start(
         self,

@@ -101,9 +101,12 @@ def _try_engine(engine: str, output: Path) -> str:
     if result.exit_status or not result.complete:
         cause = "; ".join(result.warnings) or result.exit_status
         raise MicaPhaseError(f"even `true` fails under it: {cause}")
+    parts = ["profiles a program"]
     if hidden := result.facts.hidden_features:
-        return f"profiles a program; hides {', '.join(hidden)} from it"
-    return "profiles a program"
+        parts.append(f"hides {', '.join(hidden)} from it")
+    if description := ENGINES[engine].describe():
+        parts.append(description)
+    return "; ".join(parts)
 
 
 def _try_counters() -> str:

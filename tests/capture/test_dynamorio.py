@@ -150,7 +150,7 @@ def test_a_set_user_id_program_runs_natively_and_is_named(profiled, tmp_path):
     profile, printed = profiled(*command, env={"A": "1"})
     native = subprocess.run(command, env={"A": "1"}, cwd=tmp_path, capture_output=True, text=True)
     assert (printed, profile.exit_status, profile.complete) == (native.stdout, 3, False)
-    assert ["env ran but was not profiled" in warning for warning in profile.warnings] == [True]
+    assert ["env was not profiled" in warning for warning in profile.warnings] == [True]
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")

@@ -302,7 +302,7 @@ def test_a_32_bit_program_is_not_followed(profile, tmp_path):
     foreign.chmod(0o755)
     result = profile(trace("body", ADD), main(run("body"), f"exec {foreign}"))
     assert result.instructions == 1
-    assert f"{foreign} ran but was not profiled" in result.warnings[0]
+    assert f"{foreign} was not profiled" in result.warnings[0]
 
 
 def test_input_from_a_pipe_is_noticed(profile):

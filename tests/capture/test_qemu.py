@@ -121,7 +121,7 @@ def test_the_decoder_agrees_with_qemu_on_every_access_of_real_code(profile, isa,
 def test_a_program_of_the_host_runs_unprofiled(profile):
     result = profile(portable("aarch64"), 4, "exec", shutil.which("true"), regions=False)
     assert (result.exit_status, result.complete, roots_by_stream(result)) == (0, False, [4])
-    assert "true ran but was not profiled: it is of another instruction set" in result.warnings[0]
+    assert "true was not profiled: it is of another instruction set" in result.warnings[0]
 
 
 def test_a_program_finds_the_sysroot_that_it_lies_in_and_its_children_there(profile, tmp_path):
@@ -153,6 +153,7 @@ def test_each_obstacle_has_its_cause_and_remedy(tmp_path, monkeypatch):
 
     assert "has no /lib/ld-linux-aarch64.so.1" in refusal_of("--sysroot", tmp_path)
     assert "use --engine qemu" in refusal_of("--engine", "valgrind")
+    assert "cannot be timed on this machine" in refusal_of("--measure")
     other_loader = portable("aarch64", "-Wl,--dynamic-linker=/lib/ld-musl-aarch64.so.1")
     assert "needs /lib/ld-musl-aarch64.so.1" in refusal_of(program=other_loader)
 

@@ -2,13 +2,15 @@
 
 import json
 import math
+import re
 import shutil
 import subprocess
 
+import ipc_files
 import pandas as pd
 import pytest
 from command_line import refusal, run
-from foreign import cross_build
+from foreign import cross_assemble, cross_build
 
 import mica_phase
 
@@ -63,7 +65,9 @@ def test_builds_that_do_not_go_together_are_refused(builds, staged):
     assert "both of aarch64 code" in refusal("rank", builds["aarch64"], builds["aarch64-slow"])
     assert "only a part of its run" in refusal("rank", staged("ms", limit=500_000).path, builds["aarch64"])
     assert "cannot run" in refusal("rank", builds["aarch64"], "--architecture", "x86_64")
-    assert "profile of riscv64 code" in refusal("predict", builds["riscv64"], "--machine", "c7g.large")
+    assert "riscv64 code, which no scored machine runs" in refusal(
+        "predict", builds["riscv64"], "--machine", "c7g.large"
+    )
     assert "`mica-phase compare`" in refusal("diff", builds["x86_64"], builds["aarch64"])
     assert "is not used" in mica_phase.rank([builds["x86_64"], builds["riscv64"]]).warnings[0]
 
@@ -109,3 +113,49 @@ def test_a_model_is_trained_on_attached_measurements(builds, tmp_path):
     mica_phase.train(paths, "sim", model="linear")
     assert mica_phase.predict([builds["x86_64"], builds["aarch64"]], "sim").ipc == pytest.approx(2, rel=0.05)
     assert mica_phase.functions(builds["aarch64"], "sim").machine == "sim"
+
+
+def test_training_on_foreign_profiles_points_to_attach(builds):
+    assert "`mica-phase attach PROFILE FILE`" in refusal("train", "--machine", "sim", builds["aarch64"])
+
+
+def test_gem5s_dumps_label_an_arm64_profile(builds, tmp_path):
+    path = shutil.copy(builds["aarch64"], tmp_path)
+    counts = mica_phase.open_profile(path).intervals["instructions"]
+    dumps = [(count, count * (row + 1)) for row, count in enumerate(counts.tolist())]
+    (tmp_path / "stats.txt").write_text(ipc_files.gem5(dumps))
+    measurement = mica_phase.attach(path, tmp_path / "stats.txt", machine="o3")
+    assert 1 / measurement.interval_ipc == pytest.approx(range(1, len(counts) + 1))
+
+
+def test_a_build_with_sve_is_not_for_graviton2(builds, tmp_path):
+    loop = "ptrue p0.s; mov x1, 100000 >> 4; 1: add z1.s, z1.s, z2.s; subs x1, x1, 1; b.ne 1b"
+    profile = mica_phase.profile([cross_assemble("aarch64", loop)], tmp_path / "sve.h5")
+    assert profile.whole_run_counts["trait_sve"] == 1 + (100000 >> 4)
+
+    def is_warned(profile, machine):
+        return any("SVE, which Neoverse-N1" in text for text in mica_phase.predict(profile, machine).warnings)
+
+    assert is_warned(profile, "c6g.large")
+    assert not is_warned(profile, "c7g.large")
+    assert not is_warned(builds["aarch64"], "c6g.large")
+
+
+def test_a_report_of_two_builds_has_one_recommendation(builds, tmp_path):
+    both = [builds["aarch64-slow"], builds["x86_64"]]
+    notes = mica_phase.report(both, tmp_path / "report.html", machines=["c7g.large", "amd-epyc-f25-m1"], vendor="aws")
+    page = (tmp_path / "report.html").read_text()
+    best = mica_phase.rank(both, instances=True, vendor="aws").recommendation.instance
+    assert re.findall("<h1>Rent (.*)</h1>", page) == [best.name]
+    assert "the arm64 machines by aarch64-slow.h5" in page
+    assert "predicted from an x86-64 profile" not in " ".join(notes)
+
+
+def test_a_campaign_of_two_builds_times_the_native_one(builds, tmp_path):
+    workloads = "".join(
+        f'[[workload]]\nname = "{isa}"\ncommand = ["{mica_phase.open_profile(builds[isa]).facts.command[0]}", "9"]\n'
+        for isa in ("x86_64", "aarch64")
+    )
+    (tmp_path / "plan.toml").write_text(f'sysroot = "/usr/aarch64-linux-gnu"\nregions = false\n{workloads}')
+    results = mica_phase.campaign(tmp_path / "plan.toml", machine="here")
+    assert [(result.problem, result.machines) for result in results] == [(None, ("here",)), (None, ())]

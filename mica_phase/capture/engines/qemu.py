@@ -70,6 +70,19 @@ def _emulator_for(program: Program) -> _Emulator:
     return _examine(find_qemu(program.isa), program.isa, program.environment.get("QEMU_CPU"))
 
 
+def _describe() -> str:
+    """Returns which of the foreign instruction sets can be run, and by which QEMU."""
+    parts = []
+    for isa in (AARCH64, RISCV64):
+        try:
+            emulator = _examine(find_qemu(isa), isa, None)
+        except MicaPhaseError as error:
+            parts.append(f"no {isa}: {error}")
+        else:
+            parts.append(f"{isa} by {emulator.path}")
+    return "; ".join(parts)
+
+
 def find_qemu(isa: str) -> str:
     """Returns the path of the emulator: in the folder MICA_PHASE_QEMU, or else on the path."""
     folder = os.environ.get("MICA_PHASE_QEMU")
@@ -123,6 +136,7 @@ ENGINE = Engine(
     find=QemuInstallation,
     instruction_sets=tuple(_CPUS),
     emulated_cpu=_emulated_cpu,
+    describe=_describe,
     complaint_pattern=r"^mica-phase: ",
     limits={
         "accesses": Limit(

@@ -56,6 +56,8 @@ class Engine:
     emulated_cpu : callable, optional
         Only for an emulator. It is given the program before the run, and returns the name of the CPU that will be
         emulated. If the program cannot be run, it raises a MicaPhaseError with the cause and the remedy.
+    describe : callable
+        Returns what else `doctor` should say of an engine that works, or "".
     complaint_pattern : str
         A regular expression that is found in those lines of the engine's log that report a failure of the engine.
     log_prefix_pattern : str
@@ -81,6 +83,7 @@ class Engine:
     find: Callable[[], Installation]
     instruction_sets: tuple[str, ...] = (X86_64,)
     emulated_cpu: Callable[["Program"], str] | None = None
+    describe: Callable[[], str] = lambda: ""
     complaint_pattern: str
     log_prefix_pattern: str = ""
     hidden_features: frozenset[str] = frozenset()
@@ -89,7 +92,9 @@ class Engine:
         "the engine cannot run `{instruction}` at offset {offset:#x} of {path}; try another --engine"
     )
     survives_kills: bool = False
-    why_unfollowed: str = "it is a set-user-ID, privileged, 32-bit or foreign program"
+    why_unfollowed: str = (
+        "it is a set-user-ID, privileged, 32-bit or foreign program; give a foreign one as the command itself"
+    )
     advice_by_return_code: Mapping[int, str] = field(default_factory=dict)
     check_file: Callable[[str], str | None] = lambda path: None
 

@@ -9,6 +9,7 @@ from mica_phase.base.units import plural
 from mica_phase.store.features import feature_matrix, is_trace, trainable_features
 from mica_phase.store.measurement import CROWDED, Measurement
 from mica_phase.store.profile import Profile, Profiles, open_profiles
+from mica_phase.system.architectures import X86_64
 from mica_phase.timing.source_names import MARKERS
 
 from ..common.caveats import is_partial
@@ -97,9 +98,8 @@ def at_one_gigahertz(profile: Profile, machine: str) -> Measurement:
 def _choose_machine(profiles: Sequence[Profile], machine: str | None) -> str:
     measured = sorted({name for profile in profiles for name in profile.measurements})
     if not measured:
-        raise MicaPhaseError(
-            "these profiles have no measurements; add them with `mica-phase measure PROFILE -- PROGRAM`"
-        )
+        command = "attach PROFILE FILE" if _is_foreign(profiles) else "measure PROFILE -- PROGRAM"
+        raise MicaPhaseError(f"these profiles have no measurements; add them with `mica-phase {command}`")
     if machine is None and len(measured) > 1:
         raise MicaPhaseError(f"these profiles have measurements from {', '.join(measured)}; choose one with --machine")
     if machine is not None and machine not in measured:
@@ -114,11 +114,18 @@ def _check_enough(profiles: Sequence[Profile], machine: str) -> None:
         facts = profile.facts
         runs.add((tuple(facts.command), facts.folder, facts.input_file, facts.skip))
     if len(runs) < LEAST_PROGRAMS:
+        remedy = "`mica-phase profile --measure`, or run `mica-phase calibrate`"
+        if _is_foreign(profiles):
+            remedy = "`mica-phase profile` and `mica-phase attach`"
         raise MicaPhaseError(
             f"a model needs at least three programs measured on {machine}, and these profiles have "
-            f"{plural(len(runs), 'program')}; add more with `mica-phase profile --measure`, "
-            f"or run `mica-phase calibrate`"
+            f"{plural(len(runs), 'program')}; add more with {remedy}"
         )
+
+
+def _is_foreign(profiles: Sequence[Profile]) -> bool:
+    """Such programs cannot be timed on this machine."""
+    return any(profile.facts.isa != X86_64 for profile in profiles)
 
 
 def _check_alike(profiles: Sequence[Profile], machine: str) -> None:

@@ -9,6 +9,7 @@ from mica_phase.base.progress import Progress, silent
 from mica_phase.base.types import StrPath
 from mica_phase.store.measurement import Measurement
 from mica_phase.store.profile import Profile, open_profile
+from mica_phase.system.architectures import X86_64
 from mica_phase.timing.source_names import AUTO, CLOCKS, COUNTERS, MARKERS
 
 from .plan import Plan, read_plan
@@ -114,6 +115,7 @@ def campaign(
         problems |= profile_all(pool, unprofiled, progress)
         profiled = [task for task in plan.tasks if task.name not in problems]
         untimed = [task for task in profiled if task.measure and task.name not in measured_names]
+        untimed = [task for task in untimed if open_profile(task.path).facts.isa == X86_64]  # no other runs here
         # Every workload gets just the repeats that the file asks for, however noisy they are.
         effort = Effort(uncrowded_runs=plan.repeats, most_passes=plan.repeats, seconds=0, wait_seconds=_WAIT_SECONDS)
         problems |= time_all(

@@ -14,9 +14,11 @@ from types import FrameType
 from mica_phase.base.atomic import check_output, make_folder
 from mica_phase.base.errors import MicaPhaseError, reason
 from mica_phase.base.progress import Pacer
+from mica_phase.capture.engines import EMULATOR
 from mica_phase.capture.run import profile
 from mica_phase.store.header import update_run_facts
 from mica_phase.store.profile import Profile, open_profile
+from mica_phase.system.architectures import X86_64
 from mica_phase.system.program import find_program
 from mica_phase.timing.core_state import FULL_CROWDING, wait_until_uncrowded
 from mica_phase.timing.labels import least_crowded
@@ -50,6 +52,10 @@ def _profile_task(task: Task) -> None:
     log = task.unfinished_path.with_suffix(".log")
     if task.prepare:
         run_preparation(task.prepare, task.cwd, task.env)
+    options = dict(task.options)
+    # One sysroot at the top of a file serves its foreign workloads, and must not send the others to the emulator.
+    if options.get("engine") != EMULATOR and find_program(task.command, task.cwd, task.env).isa == X86_64:
+        options.pop("sysroot", None)
     with ExitStack() as files:
         result = profile(
             task.command,
@@ -60,7 +66,7 @@ def _profile_task(task: Task) -> None:
             stdin=files.enter_context(open(task.stdin, "rb")) if task.stdin else DEVNULL,
             stdout=files.enter_context(open("/dev/zero", "wb")),  # as in timed runs
             stderr=files.enter_context(log.open("wb")),
-            **task.options,
+            **options,
         )
     if result.exit_status or not result.complete:
         raise MicaPhaseError(_describe_failure(result, log))

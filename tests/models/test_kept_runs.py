@@ -14,7 +14,9 @@ from mica_phase.models.calibrated.validation import cross_validate, predict_set_
 from mica_phase.models.common.catalogue import MACHINE_MODELS
 from mica_phase.suite.applications import APPLICATIONS_SET_ASIDE
 
-MACHINES = ["amd-epyc-f25-m1"]
+# The run error and the interval error that a linear model must stay below.
+LIMITS = {"amd-epyc-f25-m1": (0.085, 0.13), "amd-epyc-f26-m2": (0.11, 0.16)}
+MACHINES = list(LIMITS)
 
 
 @pytest.fixture(scope="module", params=MACHINES)
@@ -44,8 +46,9 @@ def test_a_refitted_model_predicts_unseen_families_far_better_than_the_baselines
         return summarise(cross_validate(kind, measured.dataset, 5), [])
 
     linear = errors(MODELS["linear"])
-    assert linear["run_error"] < 0.085
-    assert linear["interval_error"] < 0.13
+    most_run_error, most_interval_error = LIMITS[measured.machine]
+    assert linear["run_error"] < most_run_error
+    assert linear["interval_error"] < most_interval_error
     assert linear["run_error"] < 0.6 * min(errors(kind)["run_error"] for kind in BASELINES.values())
 
 

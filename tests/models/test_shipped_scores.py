@@ -53,7 +53,7 @@ def test_filters_choose_machines_and_leave_their_speeds(program):
 def test_a_program_with_many_system_calls_gets_no_wild_speeds(assemble, tmp_path):
     calls = assemble("mov ebx, 20000\n1: mov eax, 110\nsyscall\n.rept 200\nadd rdx, [rsp]\n.endr\ndec ebx\njnz 1b")
     profile = mica_phase.profile([calls], tmp_path / "calls.h5")
-    assert "f26" not in mica_phase.predict(profile, "c7g.large").basis  # that model has no costs for the kernel
+    assert all(mica_phase.predict(profile, name).system_seconds for name in ("amd-epyc-f25-m1", "amd-epyc-f26-m2"))
     machines = mica_phase.rank(profile).machines
     assert all(1 / 2 < machine.speed / machine.baseline_speed < 2 for machine in machines)
 

@@ -20,7 +20,7 @@ from mica_phase.store.measurement import CROWDED, Measurement
 from ..calibrated.model_file import read_model
 from ..calibrated.prediction import predict_calibrated
 from ..common.catalogue import MACHINE_MODELS, is_shipped
-from ..common.caveats import NOTABLE_SHARE, profile_warnings
+from ..common.caveats import profile_warnings
 from ..common.elapsed import thread_warnings
 from ..common.ranges import normal_half_width
 from .machine_facts import ARM, with_cpu_of
@@ -41,7 +41,6 @@ class KnownTime:
     baseline_log_seconds: float  # the same if the run were the typical workload
     half_width: float
     peers: Sequence[int] = ()  # the scored machines that stand for the one where it was known
-    kernel_share: float | None = None  # of the time, if a model with costs for the kernel predicted it
     measured_on: str | None = None  # the name of the profile's measurement, if it rests on one
     warnings: tuple[str, ...] = ()
 
@@ -177,7 +176,6 @@ def _probes_of(name: str, measurement: Measurement) -> Mapping[str, float]:
 
 
 def _from_shipped_models(speeds: PredictedSpeeds) -> list[KnownTime]:
-    """If the run spends much time in the kernel, a model without costs for that is far off, and is left out."""
     times = []
     for name, path in MACHINE_MODELS.shipped_paths().items():
         try:
@@ -186,8 +184,6 @@ def _from_shipped_models(speeds: PredictedSpeeds) -> list[KnownTime]:
             continue
         if time:
             times.append(time)
-    if any((time.kernel_share or 0) >= NOTABLE_SHARE for time in times):
-        return [time for time in times if time.kernel_share is not None]
     return times
 
 
@@ -214,8 +210,7 @@ def _from_shipped_model(speeds: PredictedSpeeds, name: str, path: Path) -> Known
         *speeds.model.inputs.mismatch_warnings(profile, speeds.grains),
     }
     warnings = [text for text in prediction.warnings if text not in said_anyway and not isinstance(text, Minor)]
-    kernel_share = None if prediction.system_seconds is None else prediction.system_seconds / prediction.seconds
-    return replace(time, kernel_share=kernel_share, warnings=tuple(warnings))
+    return replace(time, warnings=tuple(warnings))
 
 
 def _from_table(speeds: PredictedSpeeds) -> Iterator[KnownTime]:

@@ -12,7 +12,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB CORE_SOURCES CONFIGURE_DEPENDS core/*.cpp analyses/*.cpp)
 nanobind_add_module(core NOMINSIZE NB_SUPPRESS_WARNINGS bridge/bridge.cpp ${CORE_SOURCES})
-target_compile_options(core PRIVATE ${WARNINGS})
+# GCC would pack the results of unrolled scalar loops into vectors, which takes longer than storing them.
+target_compile_options(core PRIVATE ${WARNINGS} -fno-tree-slp-vectorize)
 target_link_libraries(core PRIVATE Threads::Threads)
 
 # Static where possible, so that a program's LD_PRELOAD is not loaded into these as well.

@@ -18,36 +18,63 @@ public:
         for (unsigned cache = 0; cache < count; cache++) sets_[cache].ensure(size_t{1} << (place_bits + 2 * cache));
     }
 
-    // Returns the number of caches that miss. Only the pages of the sets that are used take memory.
-    unsigned reference(u64 block) {
-        const u64 page = block >> place_bits;
-        // One multiplication alone would spread neighbouring pages more evenly than chance does.
-        const u64 mixed = scramble(page), frame = scramble(mixed ^ mixed >> 32) >> 32;
-        const u32 tag = frame | 1u << 31;  // 0 marks an empty way
-        unsigned cache = 0;
-        for (; cache < count; cache++) {
-            const u64 set = (frame % (1 << 2 * cache)) << place_bits | block % (1 << place_bits);
-            if (move_to_front(sets_[cache][set], tag)) break;
+    // Returns the indexes of the blocks that miss the first cache. Only the pages of sets that are used take memory.
+    std::span<const u32> reference(std::span<const u64> blocks) {
+        missed_caches_.ensure(blocks.size() + flag_padding);
+        for (ZeroArray<u32>* list : {&misses_, &still_missing_}) list->ensure(blocks.size() + flag_padding);
+        u8* const missed_caches = missed_caches_.data();
+        Set* sets = sets_[0].data();
+        for (size_t i = 0; i < blocks.size(); i++) missed_caches[i] = misses(sets, 0, blocks[i]);
+        const std::span<const u32> first_misses(misses_.data(),
+                                                list_flagged(missed_caches, blocks.size(), misses_.data()));
+
+        // One cache after the other, so that no branch depends on a hit.
+        std::span<const u32> asking = first_misses;
+        for (unsigned cache = 1; cache < count; cache++) {
+            u32* next = still_missing_.data();
+            sets = sets_[cache].data();
+            for (const u32 i : asking) {
+                const bool missed = misses(sets, cache, blocks[i]);
+                missed_caches[i] = cache + missed;
+                *next = i;
+                next += missed;
+            }
+            asking = {still_missing_.data(), next};
         }
-        return cache;
+        return first_misses;
     }
 
-private:
-    using Set = u32 __attribute__((vector_size(32)));  // tags, the most recent first
+    // The number of caches that one of those blocks missed.
+    unsigned missed_caches(u32 index) const { return missed_caches_[index]; }
 
-    // Says whether the tag was there.
-    static bool move_to_front(Set& set, u32 tag) {
-        constexpr Set way{0, 1, 2, 3, 4, 5, 6, 7};
-        const Set old = set;
-        const auto matches = std::bit_cast<std::array<u64, 4>>((old == tag) & (8 - way));
-        const u64 pair = matches[0] | matches[1] | matches[2] | matches[3];
-        const u32 from_end = u32(pair) | u32(pair >> 32);  // 0 without a match, and then every way moves
-        const Set shifted{tag, old[0], old[1], old[2], old[3], old[4], old[5], old[6]};
-        set = way <= 8 - from_end ? shifted : old;
-        return from_end != 0;
+private:
+    static constexpr unsigned ways = 8;
+    using Set = u32 __attribute__((vector_size(4 * ways)));  // tags, the most recent first
+
+    // By the way that moves to the front: where each way's tag comes from.
+    static constexpr auto orders = [] {
+        std::array<std::array<u32, ways>, ways> table{};
+        for (unsigned moved = 0; moved < ways; moved++)
+            for (unsigned way = 1; way < ways; way++) table[moved][way] = way <= moved ? way - 1 : way;
+        return table;
+    }();
+
+    // Moves the block to the front of its set, and says whether it was absent.
+    static bool misses(Set* sets, unsigned cache, u64 block) {
+        // One multiplication alone would spread neighbouring pages more evenly than chance does.
+        const u64 mixed = scramble(block >> place_bits), frame = scramble(mixed ^ mixed >> 32) >> 32;
+        Set& set = sets[(frame & ((1u << 2 * cache) - 1)) << place_bits | block % (1 << place_bits)];
+        const Set tags = broadcast<Set>(u32(frame) | 1u << 31);  // 0 marks an empty way
+        const unsigned matches = top_bits(set == tags);
+        const unsigned moved = __builtin_ctz(matches | 1 << (ways - 1));  // without a match, the last one leaves
+        const Set reordered = __builtin_shuffle(set, std::bit_cast<Set>(orders[moved]));
+        set = Set{~0u} ? tags : reordered;
+        return !matches;
     }
 
     ZeroArray<Set> sets_[count];
+    ZeroArray<u8> missed_caches_;
+    ZeroArray<u32> misses_, still_missing_;
 };
 
 }  // namespace mica

@@ -67,12 +67,9 @@ public:
             const unsigned shift = block_shift_;
             for (const Access& access : events.accesses) {
                 const u64 first = access.address >> shift, last = access.last_byte() >> shift;
-                auto is_recent = [&](u64 block) {
-                    const u64 key = block << 1 | access.store();
-                    return recent_[recent_index(key)] == ~key;
-                };
-                if (!is_recent(first) || (first != last && (last - first > 1 || !is_recent(last))))
-                    touch(first, last, access.store());
+                const u64 store = access.slot & 1;
+                if (!is_recent(first, store) || (first != last && (last - first > 1 || !is_recent(last, store))))
+                    touch(first, last, store);
             }
         });
     }
@@ -109,8 +106,19 @@ private:
         u64 distinct = 0, fresh = 0, newly_shared = 0, newly_write_shared = 0, warm_pages = 0;
     };
 
-    static constexpr unsigned recent_bits = 12;
-    static size_t recent_index(u64 key) { return (key ^ key >> recent_bits) % (1 << recent_bits); }
+    // The blocks of one group for which a load, or a store, would change nothing.
+    struct Recent {
+        u64 key, blocks;
+    };
+
+    static constexpr unsigned recent_bits = 11;
+    static u64 recent_key(u64 block, u64 store) { return 2 * (block >> group_shift) + store; }
+    Recent& recent(u64 key) { return recent_[(key ^ key >> recent_bits) % recent_.size()]; }
+
+    bool is_recent(u64 block, u64 store) {
+        const u64 key = recent_key(block, store);
+        return recent(key).key == key && recent(key).blocks >> block % 64 & 1;
+    }
 
     void report(const BlockVector& blocks, Sharing sharing, Counts& counts) {
         for (const BlockCount& count : blocks) {
@@ -135,8 +143,7 @@ private:
 
     [[gnu::noinline]] void touch(u64 first, u64 last, bool store) {
         for (u64 block = first; block <= last; block++) {
-            const u64 key = block << 1 | store, bit = u64{1} << block % 64;
-            recent_[recent_index(key)] = ~key;
+            const u64 bit = u64{1} << block % 64;
             Group& group = groups_[block >> group_shift];
             if (!(group.in_interval & bit)) {
                 if (!group.in_interval) groups_in_interval_.push_back(block >> group_shift);
@@ -147,6 +154,8 @@ private:
                 totals_.distinct++;
             }
             if (!((store ? group.written : group.touched) & bit)) claim(group, block, store);
+            const u64 key = recent_key(block, store);
+            recent(key) = {key, group.in_interval & (store ? group.written : group.touched)};
         }
     }
 
@@ -178,7 +187,7 @@ private:
 
     const unsigned block_shift_, page_shift_;
     std::shared_ptr<AddressSpaceFootprint> space_;
-    std::array<u64, 1 << recent_bits> recent_{};  // inverted keys of accesses that would change nothing
+    std::array<Recent, 1 << recent_bits> recent_{};  // direct-mapped
     SparseTable<Group> groups_;
     std::vector<u64> groups_in_interval_;
     Totals totals_;

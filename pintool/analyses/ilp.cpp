@@ -14,16 +14,16 @@ namespace {
 
 constexpr unsigned lanes = 4;
 constexpr unsigned word_shift = 3;  // by our definitions, dependences through memory go by 8-byte words
-using Times = int __attribute__((vector_size(4 * lanes)));
+using Cycles = int __attribute__((vector_size(4 * lanes)));
 
-inline Times later(Times a, Times b) { return a > b ? a : b; }
+inline Cycles later(Cycles a, Cycles b) { return a > b ? a : b; }
 
 // `a`, with one lane from `b`. As floats, this is a single instruction that can read memory.
 template <int lane>
-inline Times blend(Times a, Times b) {
-    using Floats = float __attribute__((vector_size(sizeof(Times))));
-    constexpr Times order{0, lane == 1 ? 5 : 1, lane == 2 ? 6 : 2, lane == 3 ? 7 : 3};
-    return Times(__builtin_shuffle(Floats(a), Floats(b), order));
+inline Cycles blend(Cycles a, Cycles b) {
+    using Floats = float __attribute__((vector_size(sizeof(Cycles))));
+    constexpr Cycles order{0, lane == 1 ? 5 : 1, lane == 2 ? 6 : 2, lane == 3 ? 7 : 3};
+    return Cycles(__builtin_shuffle(Floats(a), Floats(b), order));
 }
 
 // The steps of a batch in one array, so that the main loop has no branch that depends on the program.
@@ -41,8 +41,10 @@ public:
         auto length_of = [&](size_t i) { return size_t{events.blocks[i]->length}; };
         fetch_ahead(events.blocks.size(), length_of, [&](size_t i, size_t length) {
             const Block& block = *events.blocks[i];
-            std::memcpy(out, block.steps, step_padding * sizeof(Step));
-            if (length > step_padding) std::memcpy(out, block.steps, length * sizeof(Step));
+            const Step* const steps = block.steps;
+            size_t copied = 0;
+            do std::memcpy(out + copied, steps + copied, step_padding * sizeof(Step));
+            while ((copied += step_padding) < length);
             if (block.overflows) [[unlikely]]
                 note_overflows(block, out - steps_.data());
             out += length;
@@ -68,8 +70,7 @@ public:
     // `history` is as far back as a memory dependence can point.
     WindowGroup(std::span<const unsigned> windows, unsigned history) : history_(history), used_(windows.size()) {
         for (unsigned lane = 0; lane < lanes; lane++) windows_[lane] = windows[std::min(lane, used_ - 1)];
-        done_.ensure(history_ + stretch);
-        retired_.ensure(history_ + stretch);
+        recent_.ensure(history_ + stretch);
         position_ = history_;
     }
 
@@ -88,22 +89,22 @@ public:
             }
             if (special) {
                 Step step = flat.steps()[i];
-                Times ready{};
-                for (; extra->instruction == i; extra++) ready = later(ready, done_[position_ - extra->distance]);
+                Cycles ready{};
+                for (; extra->instruction == i; extra++) ready = later(ready, recent_[position_ - extra->distance].done);
                 if (form)
                     for (u8 id : form->reads) ready = later(ready, registers_[id]);
                 registers_[never_written] = later(ready, registers_[step.reads[3] / Step::id_scale]);
                 step.reads[3] = Step::id_scale * never_written;
-                run_steps<has_write_backs>(&step, memory.distances() + i, 1);
-                registers_[never_written] = Times{};
+                run_steps<has_write_backs>(&step, memory.producers() + i, 1);
+                registers_[never_written] = Cycles{};
                 if (form)
                     for (u8 id : std::span(form->writes).first(form->writes.size() - form->writes_back))
-                        registers_[id] = done_[position_ - 1];
+                        registers_[id] = recent_[position_ - 1].done;
                 i++;
             } else {
                 const size_t end = std::min({instructions, i + history_ + stretch - position_,
                                              size_t{overflow->instruction}, size_t{extra->instruction}});
-                run_steps<has_write_backs>(flat.steps() + i, memory.distances() + i, end - i);
+                run_steps<has_write_backs>(flat.steps() + i, memory.producers() + i, end - i);
                 i = end;
             }
             if (position_ == history_ + stretch) slide();
@@ -113,34 +114,51 @@ public:
     // MICA's clock stops where the last instruction enters the window; ours runs until all have left.
     void end_interval(bool drain, Counts& counts) {
         for (unsigned lane = 0; lane < used_; lane++) {
-            u64 clock = epoch_[lane] + retired_[position_ - (drain ? 1 : windows_[lane])][lane];
+            u64 clock = epoch_[lane] + recent_[position_ - (drain ? 1 : windows_[lane])].retired[lane];
             counts.put(clock - std::exchange(reported_[lane], clock), "ilp_cycles_", windows_[lane]);
         }
     }
 
 private:
-    static constexpr size_t stretch = 2048;  // instructions between two slides
+    static constexpr size_t stretch = 4096;  // instructions between two slides
 
+    struct Instruction {
+        Cycles done, retired;
+    };
+    static_assert(sizeof(Instruction) == 8 * MemoryDependences::producer_scale);
+
+    // This is the hottest loop of a run. It is compiled by itself, so that all its pointers stay in registers.
     template <bool has_write_backs>
-    void run_steps(const Step* steps, const u16* distances, size_t count) {
-        Times *done = &done_[position_], *retired = &retired_[position_];
-        const Times *floor0 = retired - windows_[0], *floor1 = retired - windows_[1];
-        const Times *floor2 = retired - windows_[2], *floor3 = retired - windows_[3];
-        Times latest = retired[-1];
-        auto value = [bytes = reinterpret_cast<char*>(registers_)](size_t scaled_id) -> Times& {
-            return *reinterpret_cast<Times*>(bytes + scaled_id * (sizeof(Times) / Step::id_scale));
-        };
-        auto writes_of = [&](size_t i) { return u32{std::bit_cast<u16>(steps[i].writes)}; };
-        fetch_ahead(count, writes_of, [&](size_t i, u32 writes) {
-            const Step& step = steps[i];
-            Times ready = blend<1>(floor0[i], floor1[i]);
-            ready = blend<3>(blend<2>(ready, floor2[i]), floor3[i]);
-            const Times entry = ready, first_read = value(step.reads[0]);
-            ready = later(later(ready, value(step.reads[3])), done[i - distances[i]]);
-            ready = later(later(ready, value(step.reads[2])), later(value(step.reads[1]), first_read)) + 1;
-            if constexpr (has_write_backs) value(step.written_back) = later(entry, first_read) + 1;
-            done[i] = value(writes % 256) = value(writes / 256) = ready;
-            retired[i] = latest = later(latest, ready);
+    void run_steps(const Step* steps, const u16* producers, size_t count) {
+        with_best_instructions([=, this] {
+            Instruction* const next = &recent_[position_];
+            const Instruction *const oldest = next - history_, *const floor0 = next - windows_[0];
+            const Instruction *const floor1 = next - windows_[1], *const floor2 = next - windows_[2];
+            const Instruction* const floor3 = next - windows_[3];
+            Cycles latest = next[-1].retired;
+            auto value = [bytes = reinterpret_cast<char*>(registers_)](size_t scaled_id) -> Cycles& {
+                return *reinterpret_cast<Cycles*>(bytes + scaled_id * (sizeof(Cycles) / Step::id_scale));
+            };
+            auto run = [&](size_t i) {
+                const Step& step = steps[i];
+                const size_t first_write = step.writes[0], second_write = step.writes[1];
+                const auto* producer = reinterpret_cast<const char*>(&oldest[i].done) + size_t{8} * producers[i];
+                const Cycles entry = blend<3>(blend<2>(blend<1>(floor0[i].retired, floor1[i].retired), floor2[i].retired),
+                                              floor3[i].retired);
+                const Cycles first_read = value(step.reads[0]);
+                // Most instructions wait for their first two reads, so those are compared last.
+                Cycles ready = later(later(entry, value(step.reads[3])), *reinterpret_cast<const Cycles*>(producer));
+                ready = in_this_order(later(ready, value(step.reads[2])));
+                ready = later(ready, in_this_order(later(first_read, value(step.reads[1])))) + 1;
+                if constexpr (has_write_backs) value(step.written_back) = later(entry, first_read) + 1;
+                next[i].done = value(first_write) = value(second_write) = ready;
+                next[i].retired = latest = later(latest, ready);
+            };
+            size_t i = 0;
+            for (; i + 8 <= count; i += 8)
+#pragma GCC unroll 8
+                for (size_t j = 0; j < 8; j++) run(i + j);
+            for (; i < count; i++) run(i);
         });
         position_ += count;
     }
@@ -149,15 +167,16 @@ private:
     // from the oldest one that still matters, so they cannot overflow.
     void slide() {
         const size_t oldest = std::exchange(position_, history_) - history_;
-        const Times origin = retired_[oldest], zero{};
-        for (Times* times : {done_.data(), retired_.data()})
-            for (size_t i = 0, count = history_; i < count; i++) times[i] = times[oldest + i] - origin;
-        for (Times& time : registers_) time = later(time - origin, zero);
+        const Cycles origin = recent_[oldest].retired, zero{};
+        Instruction* const recent = recent_.data();
+        for (size_t i = 0, count = history_; i < count; i++)
+            recent[i] = {recent[oldest + i].done - origin, recent[oldest + i].retired - origin};
+        for (Cycles& time : registers_) time = later(time - origin, zero);
         for (unsigned lane = 0; lane < lanes; lane++) epoch_[lane] += origin[lane];
     }
 
-    Times registers_[register_count] = {};
-    ZeroArray<Times> done_, retired_;
+    Cycles registers_[register_count] = {};
+    ZeroArray<Instruction> recent_;
     size_t position_, history_;
     unsigned used_, windows_[lanes];
     u64 epoch_[lanes] = {}, reported_[lanes] = {};
@@ -177,12 +196,11 @@ public:
     }
 
     void consume(const Events& events) override {
-        with_best_instructions([&] { memory_.resolve(events.accesses, events.instructions); });
+        memory_.resolve(events.accesses, events.instructions);
         with_best_instructions([&] { flat_.fill(events); });
         for (WindowGroup& group : groups_) {
-            if (events.has_write_backs)
-                with_best_instructions([&] { group.run<true>(events.instructions, flat_, memory_); });
-            else with_best_instructions([&] { group.run<false>(events.instructions, flat_, memory_); });
+            if (events.has_write_backs) group.run<true>(events.instructions, flat_, memory_);
+            else group.run<false>(events.instructions, flat_, memory_);
         }
     }
 

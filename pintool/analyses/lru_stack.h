@@ -38,12 +38,12 @@ public:
     }
 
 private:
-    static constexpr unsigned group_shift = 4;  // a group's stamps fill one cache line
+    static constexpr unsigned group_shift = 6;  // a group's stamps lie together
     static constexpr unsigned leaf_shift = 10;  // 16 words of 64 stamps
     static constexpr u32 leaf_size = 1 << leaf_shift;
     static constexpr u64 least_capacity = 1 << 18;      // stamps
     static constexpr u64 most_capacity = u64{1} << 31;  // so that deaths fit an int
-    static constexpr size_t groups_in_cache = 16384;    // 1 MiB of stamps; with more, they are prefetched
+    static constexpr size_t groups_in_cache = 4096;     // 1 MiB of stamps; with more, they are prefetched
 
     using LeafRow = u16 __attribute__((vector_size(32)));
     using HalfRow = int __attribute__((vector_size(32)));

@@ -4,7 +4,7 @@
 // They live in a small direct-mapped table; the rare one that is pushed out early goes on a list.
 #pragma once
 
-#include <tuple>
+#include <cstring>
 #include <vector>
 
 #include "../core/analysis.h"
@@ -23,33 +23,38 @@ public:
     MemoryDependences(unsigned unit_shift, unsigned horizon) : unit_shift_(unit_shift), horizon_(horizon) {}
 
     void resolve(std::span<const Access> accesses, u32 instructions) {
-        distances_.assign(instructions, horizon_);
+        producers_.assign(1 + instructions, 0);
         extras_.clear();
         while (true) {
-            accesses = accesses.subspan(resolve_simple(accesses));
+            accesses = accesses.subspan(with_best_instructions([=, this] { return resolve_simple(accesses); }));
             if (accesses.empty()) break;
             resolve_any(accesses.front());
             accesses = accesses.subspan(1);
         }
         extras_.push_back({~u32{0}, 0});
-        advance(instructions);
+        origin_ += instructions;
+        if (origin_ >= latest_origin) restart_times();
     }
 
-    // By instruction: the distance back to a store that it reads, or else the horizon.
-    const u16* distances() const { return distances_.data(); }
+    // By instruction: where a store that it reads lies, counted from the horizon before it; or else 0. These are scaled
+    // as a Step's ids are.
+    static constexpr unsigned producer_scale = 4;
+    const u16* producers() const { return producers_.data() + 1; }
     // Further dependences, in order of instruction, with a sentinel at the end.
     const Extra* extras() const { return extras_.data(); }
 
 private:
-    // An entry is (unit << 16 | time), so one subtraction tells both a match and its age. An
-    // instruction's time is its number in the batch plus the horizon; time 0 is long ago.
-    static constexpr unsigned time_bits = 16;
-    static constexpr unsigned table_bits = 12;
+    // An entry is (unit << time_bits | time), so one subtraction tells both a match and its age. An instruction's time
+    // is its number in the batch plus the origin; time 0 is long ago.
+    static constexpr unsigned time_bits = 19;  // that leaves room for the words of 48-bit addresses
+    static constexpr u64 time_mask = (1 << time_bits) - 1;
+    static constexpr u32 latest_origin = time_mask - 0xffff;
+    static constexpr unsigned table_bits = 13;
     static constexpr unsigned widest_in_table = 16;  // units; a wider store goes on the list
     static constexpr u64 largest_unit = ~u64{0} >> time_bits;
     static constexpr size_t table_size = 1 << table_bits;
-    static constexpr size_t discarded = table_size;  // one more entry, which loads write to
-    using Words = std::array<u64, 2>;
+    using FourEntries = u64 __attribute__((vector_size(32)));
+    using FourSigned = std::int64_t __attribute__((vector_size(32)));  // the host compares only these
     struct Range {
         u64 first, last;
         u32 time;
@@ -58,39 +63,35 @@ private:
     // Neighbours stay neighbours, but arrays that are a power of two apart do not collide.
     static size_t index_of(u64 unit) { return (unit + (unit >> table_bits) * 601) % table_size; }
 
-    // Takes accesses that need no list, and says how many there were. Loads and stores
-    // share one path, because a branch between them would often be mispredicted.
+    // Takes accesses that need no list, and says how many there were. Loads and stores share one path, because a branch
+    // between them would often be mispredicted: what one of them must not write goes to index -1.
     size_t resolve_simple(std::span<const Access> accesses) {
-        if (accesses.empty() || horizon_ + accesses[0].instruction < spilled_until_) return 0;
-        u16* const distances = distances_.data();
-        u64* const table = table_.data();
+        if (accesses.empty() || origin_ + accesses[0].instruction < spilled_until_) return 0;
+        u16* const producers = producers_.data() + 1;
+        u64* const table = this->table();
         const unsigned shift = unit_shift_;
-        const u64 horizon = horizon_;
-        const Access *access = accesses.data(), *const last = &accesses.back();
-        // Each access is fetched before the stores of the one before it; see hot_loops.h.
-        for (auto [address, rest] = std::bit_cast<Words>(*access); access <= last; access++) {
-            const auto current = std::bit_cast<Access>(Words{address, rest});
-            const Access* const next = access + (access != last);  // without a branch
-            std::tie(address, rest) = std::tuple_cat(std::bit_cast<Words>(*next));
-            __asm__ volatile("" : "+r"(address), "+r"(rest));
-
-            const u64 unit = current.address >> shift;
-            const u64 key = unit << time_bits | (horizon + current.instruction);
-            const size_t index = index_of(unit);
-            const u64 difference = key - table[index];
-            const u64 known = distances[current.instruction];
-            const u64 age = std::min(difference, horizon);                // of the last store to this unit
-            const u64 any_age = std::min<u64>(u16(difference), horizon);  // of the entry, whatever its unit
-            if (const u64 more = (current.last_byte() >> shift & largest_unit) - unit) {
-                if (!resolve_wide(unit, more, key, current.store())) break;
+        const u64 horizon = horizon_, origin = origin_;
+        std::ptrdiff_t previous = accesses[0].instruction;
+        for (const Access& access : accesses) {
+            const std::ptrdiff_t instruction = access.instruction, if_load = std::ptrdiff_t{access.store()} - 1;
+            const u64 unit = access.address >> shift, last = access.last_byte() >> shift & largest_unit;
+            const u64 key = (unit << time_bits) + origin + instruction;
+            if (last != unit) {
+                if (!resolve_wide(unit, last - unit, key, access.store())) return &access - accesses.data();
                 continue;
             }
-            // A store must not push out a live one, and a load must be its instruction's first dependence.
-            if (choose(current.store(), age ^ any_age, known ^ horizon)) [[unlikely]] break;
-            distances[current.instruction] = choose(current.store(), known, age);
-            table[choose(current.store(), index, discarded)] = key;
+            const std::ptrdiff_t index = index_of(unit), loading = instruction | ~if_load;
+            const u64 difference = key - table[index];
+            const u64 age = least(difference, horizon);  // of the last store to this unit
+            const bool has_other_store = (difference & time_mask) < age;
+            const bool has_dependence = loading == previous && producers[instruction];
+            if (has_other_store || has_dependence) [[unlikely]]
+                return &access - accesses.data();
+            producers[loading] = producer_scale * (horizon - age);
+            table[index | if_load] = key;
+            previous = instruction;
         }
-        return access - accesses.data();
+        return accesses.size();
     }
 
     // Vectors mostly meet no recent store at all. Says whether that is so, and then records a store.
@@ -98,20 +99,39 @@ private:
     bool resolve_wide(u64 unit, u64 more, u64 key, bool store) {
         const size_t index = index_of(unit);
         if (more >= widest_in_table || std::max<u64>(index, unit % table_size) + more >= table_size) return false;
-        u64* const entries = &table_[index];
+        u64* const entries = table() + index;
         const u64 horizon = horizon_;
+        if (more >= 3 && more < 8) {  // two rows of four entries cover it
+            const FourEntries first = key + (FourEntries{0, 1, 2, 3} << time_bits);
+            const FourEntries last = first + ((more - 3) << time_bits);
+            if (top_bits(is_in_the_way(entries, first, store) | is_in_the_way(entries + more - 3, last, store)))
+                return false;
+            if (store) {
+                std::memcpy(entries, &first, sizeof first);
+                std::memcpy(entries + more - 3, &last, sizeof last);
+            }
+            return true;
+        }
         for (u64 i = 0; i <= more; i++) {
             const u64 difference = key + (i << time_bits) - entries[i];
-            if (u16(difference) < horizon && store != (difference < horizon)) return false;
+            if ((difference & time_mask) < horizon && store != (difference < horizon)) return false;
         }
         if (store)
             for (u64 i = 0; i <= more; i++) entries[i] = key + (i << time_bits);
         return true;
     }
 
+    // For a load, that is a recent store to its unit. For a store, it is one to another unit.
+    FourSigned is_in_the_way(const u64* entries, FourEntries keys, bool store) const {
+        FourEntries old;
+        std::memcpy(&old, entries, sizeof old);
+        const FourEntries differences = keys - old, ages = differences & time_mask;
+        return (FourSigned(ages) < horizon_) & ((ages == differences) ^ -std::int64_t{store});
+    }
+
     void resolve_any(const Access& access) {
         const u64 first = access.address >> unit_shift_, last = access.last_byte() >> unit_shift_;
-        if (access.store()) record_store(first, last, horizon_ + access.instruction);
+        if (access.store()) record_store(first, last, origin_ + access.instruction);
         else record_load(first, last, access.instruction);
     }
 
@@ -127,41 +147,47 @@ private:
     void record_store(u64 first, u64 last, u32 now) {
         if (last - first >= widest_in_table || last > largest_unit) return spill({first, last, now}, now);
         for (u64 unit = first; unit <= last; unit++) {
-            const u64 old = std::exchange(table_[index_of(unit)], unit << time_bits | now);
-            if (old >> time_bits != unit && now - u16(old) < horizon_) [[unlikely]]
-                spill({old >> time_bits, old >> time_bits, u16(old)}, now);
+            const u64 old = std::exchange(table()[index_of(unit)], unit << time_bits | now);
+            const u32 time = old & time_mask;
+            if (old >> time_bits != unit && now - time < horizon_) [[unlikely]]
+                spill({old >> time_bits, old >> time_bits, time}, now);
         }
     }
 
     void record_load(u64 first, u64 last, u32 instruction) {
-        const u32 now = horizon_ + instruction;
+        const u32 now = origin_ + instruction;
         u32 previous = 0;
         for (u64 unit = first; unit <= last; unit++) {
-            const u64 entry = table_[index_of(unit)];
-            u32 time = entry >> time_bits == unit ? u16(entry) : 0;
+            const u64 entry = table()[index_of(unit)];
+            u32 time = entry >> time_bits == unit ? entry & time_mask : 0;
             if (now < spilled_until_)
                 for (const Range& range : spilled_)
                     if (range.first <= unit && unit <= range.last) time = std::max(time, range.time);
             if (now - time >= horizon_ || std::exchange(previous, time) == time) continue;
-            u16& distance = distances_[instruction];
-            if (distance == horizon_) distance = now - time;
-            else if (distance != now - time) extras_.push_back({instruction, now - time});
+            const u16 found = producer_scale * (horizon_ - (now - time));
+            u16& producer = producers_[1 + instruction];
+            if (!producer) producer = found;
+            else if (producer != found) extras_.push_back({instruction, now - time});
         }
     }
 
-    // Makes times count from the next batch.
-    void advance(u32 instructions) {
-        for (size_t i = 0; i < table_size; i++) table_[i] -= std::min<u32>(u16(table_[i]), instructions);
-        for (Range& range : spilled_) range.time -= std::min(range.time, instructions);
-        spilled_until_ -= std::min(spilled_until_, instructions);
+    // Moves the origin back, before times outgrow their bits.
+    [[gnu::noinline]] void restart_times() {
+        const u32 elapsed = std::exchange(origin_, horizon_) - horizon_;
+        for (u64& entry : entries_) entry -= std::min<u32>(entry & time_mask, elapsed);
+        for (Range& range : spilled_) range.time -= std::min(range.time, elapsed);
+        spilled_until_ -= std::min(spilled_until_, elapsed);
     }
 
+    u64* table() { return entries_.data() + 1; }
+
     const u32 unit_shift_, horizon_;
+    u32 origin_ = horizon_;  // the time of the batch's first instruction
     u32 spilled_until_ = 0;  // the time from which nothing on the list matters
     std::vector<Range> spilled_;
-    std::vector<u16> distances_;
+    std::vector<u16> producers_;
     std::vector<Extra> extras_;
-    std::array<u64, table_size + 1> table_{};
+    std::array<u64, 1 + table_size> entries_{};
 };
 
 }  // namespace mica

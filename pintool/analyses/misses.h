@@ -13,6 +13,8 @@ namespace mica {
 template <unsigned filter_bits, bool hashed = true>
 class MissFilter {
 public:
+    MissFilter() { filter_.fill(~u64{0}); }
+
     // Starts a batch of at most this many references, which `reserve` can raise.
     void begin(size_t references) {
         count_ = 0;
@@ -26,27 +28,17 @@ public:
     // For `count` references: `unit_of(i)` is what is referenced, and `tag_of(i)` is kept with a miss.
     template <class UnitOf, class TagOf>
     void filter(size_t count, UnitOf unit_of, TagOf tag_of) {
-        u64* const units = units_.data();
-        u32* const tags = tags_.data();
         size_t misses = count_;
         for (size_t done = 0; done < count; done += piece) {
             const size_t size = std::min(piece, count - done);
-            u64 seen[piece];
-            u8 missed[piece];
-            fetch_ahead(size, [&](size_t i) { return unit_of(done + i); }, [&](size_t i, u64 unit) {
-                seen[i] = unit;
-                missed[i] = std::exchange(filter_[index_of(unit)], ~unit) != ~unit;
-            });
-            // Misses are rare, so they are looked for eight flags at a time.
-            std::memset(missed + size, 0, -size % 8);
-            for (size_t word = 0; word < size; word += 8) {
-                u64 bits;
-                std::memcpy(&bits, missed + word, sizeof bits);
-                for (; bits; bits &= bits - 1) {
-                    const size_t i = word + std::countr_zero(bits) / 8;
-                    units[misses] = seen[i];
-                    tags[misses++] = tag_of(done + i);
-                }
+            u8 missed[piece + flag_padding];
+            u32 listed[piece + flag_padding];
+            fetch_ahead(
+                size, [&](size_t i) { return unit_of(done + i); },
+                [&](size_t i, u64 unit) { missed[i] = std::exchange(filter_[index_of(unit)], unit) != unit; });
+            for (const u32 i : std::span(listed, list_flagged(missed, size, listed))) {
+                units_[misses] = unit_of(done + i);
+                tags_[misses++] = tag_of(done + i);
             }
         }
         count_ = misses;
@@ -58,10 +50,10 @@ public:
     u32 tag(size_t miss) const { return tags_[miss]; }
 
 private:
-    static constexpr size_t piece = 512;  // references that are filtered in one pass
+    static constexpr size_t piece = 1024;  // references that are filtered in one pass
     static size_t index_of(u64 unit) { return (hashed ? unit ^ unit >> filter_bits : unit) % (1 << filter_bits); }
 
-    std::array<u64, 1 << filter_bits> filter_{};
+    std::array<u64, 1 << filter_bits> filter_;
     ZeroArray<u64> units_;
     ZeroArray<u32> tags_;
     size_t count_ = 0;
@@ -94,7 +86,7 @@ struct Levels {
 
     static constexpr u64 threshold(unsigned level) { return u64{1} << (least_bits + 2 * (level - 1)); }
     static unsigned of(u32 distance) {
-        const unsigned level = std::min<unsigned>((std::bit_width(distance >> least_bits) + 1) / 2, steps);
+        const unsigned level = least((width_of(distance >> least_bits) + 1) / 2, steps);
         return level + (distance == LruStack::cold);  // without a branch
     }
 };

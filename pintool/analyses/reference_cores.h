@@ -67,45 +67,66 @@ struct BlockFate {
     u8 jumped : 1, mispredicted : 1, code_level : 6;
 };
 
+// Both groups run in one pass, since finding out what an instruction does takes longer than timing it.
 class ReferenceCores {
 public:
-    static constexpr unsigned count = CoreGroup::size;
+    static constexpr int cycle = 12;  // so that a slot is a whole number at every width
+    // Of each core of a group, in twelfths of a cycle.
+    using GroupTimes = int __attribute__((vector_size(4 * CoreGroup::size)));
+    struct Times {
+        GroupTimes fully_associative, wide;
 
-    static constexpr int cycle = 12;                            // so that a slot is a whole number at every width
-    using Times = int __attribute__((vector_size(4 * count)));  // of each core, in twelfths of a cycle
+        // The compiler would copy the whole in short pieces, and a load cannot take its data from several stores.
+        Times& operator=(const Times& other) {
+            fully_associative = other.fully_associative;
+            wide = other.wide;
+            return *this;
+        }
+        Times() = default;
+        Times(GroupTimes fully_associative, GroupTimes wide) : fully_associative(fully_associative), wide(wide) {}
+        Times(const Times& other) : Times(other.fully_associative, other.wide) {}
+    };
 
-    explicit ReferenceCores(const CoreGroup& group);
+    ReferenceCores();
     // Runs some blocks of a batch, given all its accesses. State carries over, as if samples were adjacent.
     void run(std::span<const Block* const> blocks, const BlockFate* block_fates, u32 first_instruction,
              std::span<const Access> accesses, const AccessFate* access_fates);
     // For each block of the last `run`: the time from the retirement of the block before it to its own.
-    const Times& time_of(size_t block) const { return block_times_[block]; }
+    const GroupTimes& wide_time_of(size_t block) const { return block_times_[block]; }
     void end_interval(Counts& counts);
 
 private:
-    enum Unit { load_unit, store_unit, multiplier, divider, float_unit, miss_unit, units };
+    enum Unit { load_unit, store_unit, multiplier, divider, float_unit, units };
     struct Store {
         Times done;
         u64 word;
+    };
+    // One group's caches and memory.
+    struct Memory {
+        explicit Memory(const CoreGroup& group);
+        GroupTimes delay_of(AccessFate fate, GroupTimes dispatch, GroupTimes& start);
+
+        bool is_detailed;
+        GroupTimes prefetches_strides{}, latency[DataLevels::count]{}, page_latency{}, fill_time{};
+        GroupTimes free_at{};  // for the next miss
     };
     static constexpr unsigned history = 512;        // instructions: the largest window
     static constexpr unsigned recent_stores = 256;  // entries of a direct-mapped table, by word
 
     void enter(BlockFate fate);
-    void execute(const Form& form, std::span<const Access> accesses, const AccessFate* fates);
-    Times miss_delay(AccessFate fate, Times& start);
-    Times occupy(Unit unit, Times duration);
+    void execute(const Form& form, const Step& step, std::span<const Access> accesses, const AccessFate* fates);
+    Times occupy(Unit unit, const Times& duration);
     void restart_clocks();
 
-    const CoreGroup& group_;
-    Times front_end_{}, ordered_{}, is_small_{}, is_large_{}, prefetches_strides_{};  // constant masks
-    Times slot_{}, data_latency_[DataLevels::count]{}, page_latency_{}, fill_time_{};
+    const Times front_end_, ordered_, is_small_, is_large_;  // masks
+    const Times slot_;
+    Memory fully_associative_memory_{fully_associative_cores}, wide_memory_{wide_cores};
 
     Times dispatch_{}, last_done_{}, retire_{}, store_addresses_{};
     Times registers_[register_count]{}, unit_free_[units]{}, retired_[history]{};
     Store stores_[recent_stores]{};
-    ZeroArray<Times> block_times_;
-    u64 position_ = 0, elapsed_[count]{};
+    ZeroArray<GroupTimes> block_times_;
+    u64 position_ = 0, elapsed_[2][CoreGroup::size]{};  // in the order of Times
 };
 
 }  // namespace mica

@@ -24,38 +24,55 @@ inline u64 sum_of(TwoSums halves) { return halves[0] + halves[1]; }
 struct Row {
     Bytes read_registers{}, read_positions = all(far);  // by read
     Bytes reads{};                                      // the rest are by register
-    Bytes written{}, ages_at_end{}, later_reads{};
+    Bytes written{}, later_reads{};
+    Bytes ageing{};  // what the block adds to the age; for a register that it writes, the whole age at its end
 };
 
 // The counts of one execution of a block that do not depend on what ran before it.
 struct Inside {
-    u16 operands, reads, retired, uses, by_log_distance[distance_bits + 1];
+    u16 operands, reads, retired, uses, by_log_distance[distance_bits];
 };
 
 // Every block has a row for the first bank. The second holds the other half of 32 general registers, or else vector
 // registers, so in some code most blocks have a row for it too. Other rows are rare.
 class Summaries {
 public:
-    struct Summary {
+    // What each execution needs fills two cache lines.
+    struct alignas(64) Summary {
         Row row;
         u32 first_extra;  // 0 until the block has been summarised
-        u32 second;       // the index of the second bank's last row; 0 is an empty row
+        u32 second;       // the index of the second bank's last row
         u16 extras;
         u8 length;
-        Inside inside;
+        bool is_plain;  // it has been summarised, and has no extras
     };
+    static_assert(sizeof(Summary) == 128);
     struct Extra {
         Row row;
         u8 bank;
     };
 
-    void reserve(u32 block_ids) { summaries_.ensure(block_ids); }
+    // The first rows for the second bank are for blocks that do not use it: each only ages it by its index.
+    Summaries() : seconds_(max_block_instructions + 1) {
+        for (u8 length = 0; Row & row : seconds_) row.ageing = all(length++);
+    }
+
+    void reserve(u32 block_ids) {
+        summaries_.ensure(block_ids);
+        insides_.ensure(block_ids);
+    }
+    // By block id. Those that `of` has not been asked for are all zero.
+    const Summary* all_summaries() const { return summaries_.data(); }
+    const Row* seconds() const { return seconds_.data(); }
+    const Inside& inside(const Block& block) {
+        of(block);
+        return insides_[block.id];
+    }
     const Summary& of(const Block& block) {
         if (!summaries_[block.id].first_extra) [[unlikely]]
             summarise(block);
         return summaries_[block.id];
     }
-    const Row& second(const Summary& summary) const { return seconds_[summary.second]; }
     std::span<const Extra> extras(const Summary& summary) const {
         return {&extras_[summary.first_extra - 1], summary.extras};
     }
@@ -63,7 +80,7 @@ public:
 private:
     [[gnu::noinline]] void summarise(const Block& block) {
         Summary& summary = summaries_[block.id];
-        Inside& inside = summary.inside;
+        Inside& inside = insides_[block.id];
         std::vector<Row> banks[register_count / bank_size];
         unsigned old_reads[std::size(banks)] = {};
         int writer[register_count];
@@ -77,7 +94,8 @@ private:
                 inside.reads++;
                 uses[id]++;
                 if (writer[id] >= 0) {
-                    inside.by_log_distance[std::bit_width(unsigned(position - writer[id] - 1))]++;
+                    const unsigned bits = std::bit_width(unsigned(position - writer[id] - 1));
+                    if (bits < distance_bits) inside.by_log_distance[bits]++;
                     continue;
                 }
                 const unsigned slot = old_reads[id / bank_size]++ % bank_size;
@@ -98,19 +116,23 @@ private:
                 uses[id] = 0;
             }
         }
+        if (banks[0].empty()) banks[0].emplace_back();
+        for (unsigned id = 0; id < register_count; id++)
+            if (writer[id] >= 0 && banks[id / bank_size].empty()) banks[id / bank_size].emplace_back();
+        for (std::vector<Row>& rows : banks)
+            if (!rows.empty()) rows.back().ageing = all(block.length);
         for (unsigned id = 0; id < register_count; id++) {
             if (writer[id] < 0) continue;
-            std::vector<Row>& rows = banks[id / bank_size];
-            if (rows.empty()) rows.emplace_back();
-            Row& row = rows.back();
+            Row& row = banks[id / bank_size].back();
             row.written[id % bank_size] = 0xff;
-            row.ages_at_end[id % bank_size] = block.length - writer[id];
+            row.ageing[id % bank_size] = block.length - writer[id];
             row.later_reads[id % bank_size] = uses[id];
         }
 
         // Extra rows are replayed first, so the first two banks' last rows are the ones to keep apart.
-        summary.row = banks[0].empty() ? Row{} : banks[0].back();
-        if (!banks[0].empty()) banks[0].pop_back();
+        summary.row = banks[0].back();
+        banks[0].pop_back();
+        summary.second = block.length;
         if (!banks[1].empty()) {
             summary.second = seconds_.size();
             seconds_.push_back(banks[1].back());
@@ -121,10 +143,12 @@ private:
             for (size_t i = 0; i < banks[bank].size(); i++) extras_.insert(extras_.end() - 1, {banks[bank][i], bank});
         summary.extras = extras_.size() - summary.first_extra;
         summary.length = block.length;
+        summary.is_plain = !summary.extras;
     }
 
     ZeroArray<Summary> summaries_;
-    std::vector<Row> seconds_{1};
+    ZeroArray<Inside> insides_;
+    std::vector<Row> seconds_;
     std::vector<Extra> extras_{1};  // the last one is a sentinel
 };
 
@@ -137,17 +161,17 @@ struct Bank {
 // The counts of a run of rows. Distances are only collected, to be compared many at a time.
 struct Replay {
     Bytes* distances;
-    TwoSums retired{}, uses{};
+    Bytes retired{};  // by register, in all banks together
+    TwoSums uses{};
 
-    // `elapsed` is the length of the block if the row is its last for this bank, and otherwise 0.
-    void apply(const Row& row, Bank& bank, u8 elapsed) {
+    void apply(const Row& row, Bank& bank) {
         *distances++ = __builtin_shuffle(bank.ages, row.read_registers) + row.read_positions;
-        const Bytes used = at_most(bank.uses + row.reads, all(most_uses));
-        retired += halves_summed(at_most((bank.live | used) & row.written, all(1)));
-        uses += halves_summed(used & row.written);
-        bank.uses = (used & ~row.written) | row.later_reads;
-        bank.live |= row.written;
-        bank.ages = at_most(((bank.ages + elapsed) & ~row.written) | row.ages_at_end, all(far));
+        const Bytes written = row.written, used = at_most(bank.uses + row.reads, all(most_uses));
+        retired -= written & ~Bytes((bank.live | used) == 0);
+        uses += halves_summed(used & written);
+        bank.uses = (used & ~written) | row.later_reads;
+        bank.live |= written;
+        bank.ages = at_most((bank.ages & ~written) + row.ageing, all(far));
     }
 };
 
@@ -157,14 +181,24 @@ public:
 
     void consume(const Events& events) override {
         summaries_->reserve(events.block_ids);
-        if (uses_second_often_) with_best_instructions([&] { replay_blocks<true>(events.blocks); });
-        else with_best_instructions([&] { replay_blocks<false>(events.blocks); });
+        seconds_ = 0;
+        with_best_instructions([&] {
+            for (std::span rest = events.blocks; !rest.empty();) {
+                const std::span some = rest.first(std::min(rest.size(), blocks_per_count));
+                size_t replayed = uses_second_often_ ? replay_plain<true>(some) : replay_plain<false>(some);
+                if (replayed < some.size()) replay_any(*some[replayed++]);
+                if (rows_ >= blocks_per_count) count_distances();
+                rest = rest.subspan(replayed);
+            }
+            count_distances();
+        });
+        uses_second_often_ = seconds_ > events.blocks.size() / 4;
     }
 
     void end_interval(const BlockVector& blocks, Counts& counts) override {
-        u64 operands = 0, reads = 0, by_log_distance[distance_bits + 1] = {};
+        u64 operands = 0, reads = 0, by_log_distance[distance_bits] = {};
         for (const BlockCount& count : blocks) {
-            const Inside& inside = summaries_->of(*count.block).inside;
+            const Inside& inside = summaries_->inside(*count.block);
             operands += count.executions * inside.operands;
             reads += count.executions * inside.reads;
             retired_ += count.executions * inside.retired;
@@ -184,89 +218,101 @@ public:
     }
 
 private:
-    // The rows of one more block must fit after the first `rows_per_count`.
-    static constexpr size_t rows_per_count = 128;
-    static constexpr size_t most_rows = max_block_instructions * register_count / bank_size + 16;
+    static constexpr size_t blocks_per_count = 120;  // each has up to two rows, and a byte must be able to count them
+    static constexpr size_t most_rows = max_block_instructions * register_count / bank_size + 16;  // of one block
 
-    // An empty row costs less than a test for it, if that test is often mispredicted.
+    // Stops before a block that is not plain, and says how many came before. An empty row costs less than a test for
+    // it, if that test is often mispredicted.
     template <bool always_second>
-    void replay_blocks(std::span<const Block* const> blocks) {
-        Summaries& summaries = *summaries_;
-        Replay replay{distances_};
-        u64 now = now_;
-        size_t seconds = 0;
-        age(1, now);
+    size_t replay_plain(std::span<const Block* const> blocks) {
+        const Summaries::Summary* const summaries = summaries_->all_summaries();
+        const Row* const second_rows = summaries_->seconds();
+        Replay replay{distances_ + rows_};
+        u64 now = now_, second_aged_at = now;
+        age(1);
         Bank first = banks_[0], second = banks_[1];
-        u64 second_aged_at = now;
-        for (const Block* block : blocks) {
-            const Summaries::Summary& summary = summaries.of(*block);
-            if (summary.extras) {
-                banks_[0] = first;
-                banks_[1] = second;
-                aged_at_[1] = second_aged_at;
-                replay_extras(replay, summary, now);
-                first = banks_[0];
-                second = banks_[1];
-                second_aged_at = aged_at_[1];
-            }
-            replay.apply(summary.row, first, summary.length);
-            if (always_second || summary.second) {
+        size_t done = 0, seconds = 0;
+        for (; done < blocks.size(); done++) {
+            const Summaries::Summary& summary = summaries[blocks[done]->id];
+            if (!summary.is_plain) [[unlikely]]
+                break;
+            replay.apply(summary.row, first);
+            const bool has_second = summary.second > max_block_instructions;
+            if (always_second || has_second) {
                 if (!always_second) second.ages = aged(second.ages, now - second_aged_at);
-                replay.apply(summaries.second(summary), second, summary.length);
+                replay.apply(second_rows[summary.second], second);
                 second_aged_at = now + summary.length;
-                seconds += summary.second != 0;
+                seconds += has_second;
             }
             now += summary.length;
-            if (replay.distances >= distances_ + rows_per_count) [[unlikely]]
-                count_distances(replay);
         }
-        count_distances(replay);
         banks_[0] = first;
         banks_[1] = second;
         aged_at_[1] = second_aged_at;
         now_ = now;
-        retired_ += sum_of(replay.retired);
-        uses_ += sum_of(replay.uses);
-        uses_second_often_ = seconds > blocks.size() / 4;
+        seconds_ += seconds;
+        take_counts(replay);
+        return done;
+    }
+
+    [[gnu::noinline]] void replay_any(const Block& block) {
+        const Summaries::Summary& summary = summaries_->of(block);
+        Replay replay{distances_ + rows_};
+        const std::span<const Summaries::Extra> extras = summaries_->extras(summary);
+        age(1);
+        for (size_t i = 0; i < extras.size(); i++) {
+            const u8 number = extras[i].bank;
+            if (number) age(number);
+            replay.apply(extras[i].row, banks_[number]);
+            const bool is_last = number > 1 && (i + 1 == extras.size() || extras[i + 1].bank != number);
+            if (is_last) aged_at_[number] += summary.length;
+        }
+        replay.apply(summary.row, banks_[0]);
+        replay.apply(summaries_->seconds()[summary.second], banks_[1]);
+        aged_at_[1] = now_ += summary.length;
+        take_counts(replay);
     }
 
     static Bytes aged(Bytes ages, u64 elapsed) { return at_most(ages + u8(std::min<u64>(elapsed, far)), all(far)); }
 
     // All banks but the first age only when they are next used.
-    void age(unsigned number, u64 now) {
-        banks_[number].ages = aged(banks_[number].ages, now - std::exchange(aged_at_[number], now));
+    void age(unsigned number) {
+        banks_[number].ages = aged(banks_[number].ages, now_ - std::exchange(aged_at_[number], now_));
     }
 
-    void replay_extras(Replay& replay, const Summaries::Summary& summary, u64 now) {
-        const std::span<const Summaries::Extra> extras = summaries_->extras(summary);
-        for (size_t i = 0; i < extras.size(); i++) {
-            const u8 number = extras[i].bank;
-            const bool last = number > 1 && (i + 1 == extras.size() || extras[i + 1].bank != number);
-            const u8 elapsed = last ? summary.length : 0;
-            if (number) {
-                age(number, now);
-                aged_at_[number] += elapsed;
+    void take_counts(const Replay& replay) {
+        rows_ = replay.distances - distances_;
+        retired_ += sum_of(halves_summed(replay.retired));
+        uses_ += sum_of(replay.uses);
+    }
+
+    // Two rows at a time. A true comparison is -1 in its byte, and a byte can count 255 of them.
+    void count_distances() {
+        // The host compares only signed bytes, so both sides are moved down by 128.
+        using TwoRows = signed char __attribute__((vector_size(2 * bank_size), aligned(bank_size), may_alias));
+        using TwoCounts = u8 __attribute__((vector_size(2 * bank_size)));
+        distances_[rows_] = all(far);
+        const size_t pairs = (std::exchange(rows_, 0) + 1) / 2;
+        for (size_t pair = 0; pair < pairs;) {
+            TwoCounts within[distance_bits] = {};
+            for (const size_t end = std::min(pair + 255, pairs); pair < end; pair++) {
+                const TwoRows distances = reinterpret_cast<const TwoRows*>(distances_)[pair] ^ -128;
+                for (unsigned i = 0; i < distance_bits; i++)
+                    within[i] -= TwoCounts(distances < static_cast<signed char>((1 << i) + 1 - 128));
             }
-            replay.apply(extras[i].row, banks_[number], elapsed);
+            for (unsigned i = 0; i < distance_bits; i++)
+                for (const Bytes half : std::bit_cast<std::array<Bytes, 2>>(within[i]))
+                    within_[i] += sum_of(halves_summed(half));
         }
-    }
-
-    // A true comparison is -1 in its byte, and a byte can count 255 of them.
-    void count_distances(Replay& replay) {
-        for (const Bytes* row = distances_; row < replay.distances;) {
-            Bytes within[distance_bits] = {};
-            for (const Bytes* end = std::min<const Bytes*>(row + 255, replay.distances); row < end; row++)
-                for (unsigned i = 0; i < distance_bits; i++) within[i] -= Bytes(*row <= all(1 << i));
-            for (unsigned i = 0; i < distance_bits; i++) within_[i] += sum_of(halves_summed(within[i]));
-        }
-        replay.distances = distances_;
     }
 
     std::shared_ptr<Summaries> summaries_;
     Bank banks_[register_count / bank_size];
     u64 aged_at_[register_count / bank_size] = {};
-    Bytes distances_[rows_per_count + most_rows];
+    Bytes distances_[3 * blocks_per_count + most_rows];
+    size_t rows_ = 0;  // in `distances_`
     u64 now_ = 0, retired_ = 0, uses_ = 0, within_[distance_bits] = {};
+    size_t seconds_ = 0;              // blocks of this batch that use the second bank
     bool uses_second_often_ = false;  // in the last batch
 };
 

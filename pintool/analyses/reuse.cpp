@@ -21,7 +21,7 @@ public:
         gaps_.guess_distances(events, {blocks_.data(), count}, distances_.data());
         with_best_instructions([&] {
             fetch_ahead(
-                count, [distances = distances_.data()](size_t i) { return u64(std::bit_width(distances[i])); },
+                count, [distances = distances_.data()](size_t i) { return u64{width_of(distances[i])}; },
                 [&](size_t, u64 width) { by_width_[width]++; });
         });
     }
@@ -43,40 +43,31 @@ private:
     // Leaves out stores, and references at distance 0, without a branch that would be mispredicted.
     size_t collect_loaded_blocks(std::span<const Access> accesses) {
         const unsigned shift = block_shift_;
-        size_t loads = 0;
+        size_t references = 0, count = 0;
+        u64 top = top_;
         blocks_.ensure(2 * accesses.size() + 1);
         u64* blocks = blocks_.data();
-        fetch_ahead(
-            accesses.size(), [&](size_t i) { return accesses[i].slot; },
-            [&](size_t i, u32 slot) {
-                u64 first = accesses[i].address >> shift;
-                const u64 last = accesses[i].last_byte() >> shift;
-                if (last - first > 1 || slot == 0) [[unlikely]] {
-                    if (slot & 1 || last < first) return;                  // only a damaged stream wraps around
-                    if (slot == 0 && first == blocks[loads - 1]) first++;  // a long access was cut inside this block
-                    blocks_.ensure(loads + (last + 1 - first) + 2 * accesses.size());
-                    for (blocks = blocks_.data(); first <= last; first++) blocks[loads++] = first;
-                    return;
-                }
-                // A store's blocks are written too, and then overwritten.
-                const size_t step = ~slot & 1;
-                blocks[loads] = first;
-                if (first != last) {
-                    loads += step;
-                    blocks[loads] = last;
-                }
-                loads += step;
-            });
-        size_t count = 0;
-        u64 top = top_;
-        fetch_ahead(
-            loads, [&](size_t i) { return blocks[i]; },
-            [&](size_t, u64 block) {
-                blocks[count] = block;
-                count += block != std::exchange(top, block);
-            });
+        // A store's block is written too, and then overwritten.
+        auto reference = [&](u64 block, u64 is_load) {
+            blocks[count] = block;
+            count += is_load & (block != top);
+            references += is_load;
+            top = choose(is_load, block, top);
+        };
+        auto address_of = [&](size_t i) { return accesses[i].address; };
+        fetch_ahead(accesses.size(), address_of, [&](size_t i, u64 address) {
+            const u32 slot = accesses[i].slot;
+            const u64 is_load = ~slot & 1, last = (address + accesses[i].size - 1) >> shift;
+            u64 first = address >> shift;
+            if (first == last && slot) [[likely]]
+                return reference(first, is_load);
+            if (!is_load || last < first) return;    // only a damaged stream wraps around
+            if (slot == 0 && first == top) first++;  // a long access was cut inside this block
+            blocks_.ensure(count + (last + 1 - first) + 2 * accesses.size());
+            for (blocks = blocks_.data(); first <= last; first++) reference(first, true);
+        });
         top_ = top;
-        by_width_[0] += loads - count;
+        by_width_[0] += references - count;
         return count;
     }
 

@@ -37,7 +37,7 @@ private:
 
 }  // namespace
 
-void StallSites::add_sample(const Block& block, const ReferenceCores::Times& times) {
+void StallSites::add_sample(const Block& block, const ReferenceCores::GroupTimes& times) {
     add_to_block(block, stall::sampled, block.length);
     for (unsigned core = 0; core < cores; core++) {
         u32& sum = of_blocks_[block.id].times[core];
@@ -48,7 +48,7 @@ void StallSites::add_sample(const Block& block, const ReferenceCores::Times& tim
 }
 
 void StallSites::add_interpreted_sample(const Block& trampoline, const Block& block,
-                                        const ReferenceCores::Times& times) {
+                                        const ReferenceCores::GroupTimes& times) {
     const Site site = Site::first_of(trampoline);
     rest_.add(site, interpreted_instructions, block.length);
     for (unsigned core = 0; core < cores; core++) rest_.add(site, first_interpreted_time + core, times[core]);

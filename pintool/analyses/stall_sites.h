@@ -21,14 +21,14 @@ public:
     void add(Site site, u8 event, u64 count = 1) { rest_.add(site, event, count); }
 
     // The wide cores have run the block once, and taken these times.
-    void add_sample(const Block& block, const ReferenceCores::Times& times);
+    void add_sample(const Block& block, const ReferenceCores::GroupTimes& times);
     // The same, for a block that an interpreter ran on behalf of the function that has this trampoline.
-    void add_interpreted_sample(const Block& trampoline, const Block& block, const ReferenceCores::Times& times);
+    void add_interpreted_sample(const Block& trampoline, const Block& block, const ReferenceCores::GroupTimes& times);
 
     void report(CodeCounts& counts) const;
 
 private:
-    static constexpr unsigned cores = ReferenceCores::count;
+    static constexpr unsigned cores = CoreGroup::size;
     static constexpr u32 nearly_full = 1u << 31;
     // In `rest_`, these follow the numbers of the stalls.
     static constexpr u8 first_time = stall::events;

@@ -8,7 +8,7 @@
 #include "interpreted_calls.h"
 #include "long_history.h"
 #include "reference_cores.h"
-#include "stall_sites.h"
+#include "stall_recorder.h"
 
 namespace mica {
 namespace {
@@ -21,7 +21,8 @@ public:
           gaps_(context, page_shift_ - block_shift_),
           page_gaps_(context, 0),
           samples_(context.settings.interval),
-          sites_(context.run.get<StallSites>()) {}
+          sites_(context.run.get<StallSites>()),
+          recorder_(sites_) {}
 
     void consume(const Events& events) override {
         access_fates_.assign(events.accesses.size(), {});
@@ -29,7 +30,8 @@ public:
         streams_.ensure(2 * size_t{events.operand_ids});
         blocks_ = events.blocks;
         is_warm_up_ = events.is_warm_up;
-        sites_->reserve(events.block_ids);
+        with_best_instructions([&] { recorder_.begin(events); });
+        with_best_instructions([&] { find_strings(events.accesses); });
         if (events.has_trampolines) interpreted_calls_.follow(events.blocks);
         with_best_instructions([&] { follow_path(events.blocks); });
         with_best_instructions([&] { predict_transfers(); });
@@ -42,9 +44,8 @@ public:
     }
 
     void end_interval(const BlockVector&, Counts& counts) override {
-        std::exchange(totals_, {}).put(counts);
-        medium_cores_.end_interval(counts);
-        wide_cores_.end_interval(counts);
+        recorder_.end_interval(counts);
+        cores_.end_interval(counts);
     }
 
     void end_run(CodeCounts& counts) override {
@@ -66,37 +67,24 @@ private:
     static constexpr unsigned far_page_level = 3;    // 2048 pages
     static constexpr unsigned levels_in_a_page = 2;  // 128 pages, the first of their levels, have the third's blocks
 
-    // Counts an event for the interval, and for the code that it belongs to.
-    void count(const Block& block, u8 event) {
-        totals_[event]++;
-        if (!is_warm_up_) sites_->add_to_block(block, event);
-    }
-    // Returns the same for the events of accesses: a function that takes those of the batch in their order.
-    auto access_counter() {
-        return [this, cursor = SiteCursor(blocks_)](const Access& access, u8 event, u64 count = 1) mutable {
-            totals_[event] += count;
-            if (!is_warm_up_) sites_->add(cursor.site_of(access.instruction), event, count);
-        };
-    }
-
     // Samples follow the thread's instruction count: where a batch ends depends on other threads.
     void run_samples(const Events& events) {
-        auto count_forwarding = access_counter(), count_crowding = access_counter();
-        u32 instruction = 0;
-        for (size_t next = 0, count = events.blocks.size(); next < count;) {
-            const auto [begin, end] = samples_.next(position_ + instruction);
-            while (next < count && position_ + instruction < begin) instruction += events.blocks[next++]->length;
-            const size_t first = next;
-            const u32 first_instruction = instruction;
-            while (next < count && position_ + instruction < end) instruction += events.blocks[next++]->length;
-            totals_[stall::sampled] += instruction - first_instruction;
-            for (ReferenceCores* cores : {&medium_cores_, &wide_cores_})
-                cores->run(events.blocks.subspan(first, next - first), block_fates_.data() + first, first_instruction,
-                           events.accesses, access_fates_.data());
+        auto count = [this](const Access& access, u8 event, u64 times = 1) { recorder_.add(access, event, times); };
+        auto block_from = [&](u64 position) {
+            const u64 instruction = position - std::min(position, position_);
+            return instruction < events.instructions ? recorder_.block_from(instruction) : blocks_.size();
+        };
+        for (size_t next = 0; next < blocks_.size();) {
+            const CoreSamples::Sample sample = samples_.next(position_ + recorder_.first_instruction(next));
+            const size_t first = std::max(next, block_from(sample.begin));
+            next = std::max(first, block_from(sample.end));
+            const u32 begin = recorder_.first_instruction(first), end = recorder_.first_instruction(next);
+            recorder_.add_to_interval(stall::sampled, end - begin);
+            cores_.run(blocks_.subspan(first, next - first), block_fates_.data() + first, begin, events.accesses,
+                       access_fates_.data());
             if (!is_warm_up_) note_times(first, next);
-            forwarding_.run(events.accesses, first_instruction, instruction, std::ref(count_forwarding));
-            crowding_.run(events.accesses, access_fates_.data(), position_, first_instruction, instruction,
-                          block_shift_, std::ref(count_crowding));
+            forwarding_.run(events.accesses, begin, end, count);
+            crowding_.run(events.accesses, access_fates_.data(), position_, begin, end, block_shift_, count);
         }
         position_ += events.instructions;
     }
@@ -104,7 +92,7 @@ private:
     // Of the blocks that the cores have just run.
     void note_times(size_t first, size_t end) {
         for (size_t i = first; i < end; i++) {
-            const ReferenceCores::Times& times = wide_cores_.time_of(i - first);
+            const ReferenceCores::GroupTimes& times = cores_.wide_time_of(i - first);
             sites_->add_sample(*blocks_[i], times);
             if (const Block* trampoline = interpreted_calls_.trampoline_of(i))
                 sites_->add_interpreted_sample(*trampoline, *blocks_[i], times);
@@ -138,7 +126,7 @@ private:
         path_ = path;
         previous_end_ = end;
         previous_kind_ = kind;
-        totals_[stall::jumps] += jumps;
+        recorder_.add_to_interval(stall::jumps, jumps);
         transfer_counts_[0] = conditional - transfers_[0].data();
         transfer_counts_[1] = indirect - transfers_[1].data();
     }
@@ -148,8 +136,8 @@ private:
             for (const Transfer& transfer : std::span(transfers_[indirect].data(), transfer_counts_[indirect]))
                 if (indirect ? predictor_.mispredicts_target(transfer.from(), transfer.path, starts_[transfer.to()])
                              : predictor_.mispredicts(transfer.from(), transfer.path, transfer.jumped())) {
-                    count(transfer.to() ? *blocks_[transfer.to() - 1] : *block_before_batch_,
-                          stall::mispredicted + indirect);
+                    recorder_.add(transfer.to() ? *blocks_[transfer.to() - 1] : *block_before_batch_,
+                                  stall::mispredicted + indirect);
                     block_fates_[transfer.to()].mispredicted = true;
                 }
     }
@@ -163,7 +151,7 @@ private:
         code_.measure();
         for (size_t miss = 0; miss < code_.misses(); miss++) {
             const unsigned level = CodeLevels::of(code_.distance(miss));
-            if (level) count(*blocks_[code_.tag(miss)], stall::code_miss(level));
+            if (level) recorder_.add(*blocks_[code_.tag(miss)], stall::code_miss(level));
             block_fates_[code_.tag(miss)].code_level = level;
         }
     }
@@ -171,48 +159,68 @@ private:
     // Every line of a block, for miss rates. Most are the one that their set saw last, and change nothing.
     void follow_code_in_sets() {
         const unsigned shift = block_shift_;
-        auto fetch = [&](u64 line) {
-            if (std::exchange(last_code_in_set_[line % last_code_in_set_.size()], ~line) == ~line) [[likely]]
-                return;
-            if (const unsigned missed_caches = code_caches_.reference(line))
-                totals_[stall::code_in_sets(missed_caches)]++;
-        };
+        code_lines_.ensure(2 * blocks_.size());
+        u64* lines = code_lines_.data();
+        size_t count = 0;
+        u64 previous = ~u64{0};
         for (const Block* block : blocks_) {
             const u64 first = block->address >> shift, last = (block->address + block->bytes - 1) >> shift;
-            fetch(first);
-            for (u64 line = first + 1; line < last; line++) fetch(line);
-            fetch(last);  // mostly the first again, but a branch on that would often be mispredicted
+            lines[count] = first;
+            count += first != previous;
+            if (first + 1 < last) [[unlikely]] {
+                code_lines_.ensure(count + (last - first) + 2 * blocks_.size());
+                lines = code_lines_.data();
+                for (u64 line = first + 1; line < last; line++) lines[count++] = line;
+            }
+            lines[count] = previous = last;
+            count += last != first;
         }
+        code_set_changes_.begin(count);
+        code_set_changes_.filter(
+            count, [lines](size_t i) { return lines[i]; }, [](size_t) { return 0; });
+        for (const u32 change : code_caches_.reference(code_set_changes_.units()))
+            recorder_.add_to_interval(stall::code_in_sets(code_caches_.missed_caches(change)));
     }
 
     // A string operation references all its blocks; any other access only its first.
-    // It calls `count_string(access, blocks)` with what that adds.
-    template <class Filter, class CountString>
-    void filter_blocks(Filter& filter, std::span<const Access> accesses, CountString count_string) const {
+    bool is_string(const Access& access) const { return access.size >> block_shift_ >= 2; }
+    u64 further_blocks(const Access& string) const { return (string.size >> block_shift_) - 1; }
+
+    void find_strings(std::span<const Access> accesses) {
+        strings_.clear();
+        // Most batches have none, which all their bits together show more quickly.
+        std::array<u64, 2> bits{};
+        for (const Access& access : accesses)
+            for (unsigned word : {0, 1}) bits[word] |= std::bit_cast<std::array<u64, 2>>(access)[word];
+        if (!is_string(std::bit_cast<Access>(bits))) return;
+        for (u32 i = 0; i < accesses.size(); i++)
+            if (is_string(accesses[i])) strings_.push_back(i);
+        for (const u32 i : strings_) recorder_.add(accesses[i], stall::string_blocks, further_blocks(accesses[i]));
+    }
+
+    template <class Filter>
+    void filter_blocks(Filter& filter, std::span<const Access> accesses) const {
         const unsigned shift = block_shift_;
         filter.begin(accesses.size());
-        for (size_t first = 0; first < accesses.size();) {
-            size_t last = first;
-            while (last + 1 < accesses.size() && accesses[last].size >> shift < 2) last++;
+        for (size_t first = 0, next = 0; first < accesses.size(); next++) {
+            const size_t end = next < strings_.size() ? strings_[next] + 1 : accesses.size();
             filter.filter(
-                last + 1 - first, [&](size_t i) { return accesses[first + i].address >> shift; },
-                [&](size_t i) { return first + i; });
-            const u64 second = (accesses[last].address >> shift) + 1;
-            const u64 more = std::max(accesses[last].size >> shift, 1) - 1;
-            filter.reserve(more + accesses.size());
+                end - first, [from = &accesses[first], shift](size_t i) { return from[i].address >> shift; },
+                [first](size_t i) { return first + i; });
+            first = end;
+            if (next == strings_.size()) break;
+            const Access& string = accesses[end - 1];
+            filter.reserve(further_blocks(string) + accesses.size());
             filter.filter(
-                more, [&](size_t i) { return second + i; }, [&](size_t) { return last; });
-            if (more) count_string(accesses[last], more);
-            first = last + 1;
+                further_blocks(string), [second = (string.address >> shift) + 1](size_t i) { return second + i; },
+                [end](size_t) { return end - 1; });
         }
     }
 
     void follow_data(const Events& events) {
         const std::span<const Access> accesses = events.accesses;
         const unsigned shift = block_shift_;
-        filter_blocks(data_, accesses, [count = access_counter()](const Access& access, u64 blocks) mutable {
-            count(access, stall::string_blocks, blocks);
-        });
+        filter_blocks(data_, accesses);
         data_.measure();
         for (size_t miss = 0; miss < data_.misses(); miss++)
             access_fates_[data_.tag(miss)].is_new = data_.distance(miss) == LruStack::cold;
@@ -224,38 +232,40 @@ private:
         pages_.measure();
         pages_.guess_across_gaps(page_gaps_, events);
 
-        auto count = access_counter();
+        StallRecorder::List stalls = recorder_.open_list(2 * data_.misses());
         for (size_t miss = 0; miss < data_.misses(); miss++) {
             const unsigned level = DataLevels::of(data_.distance(miss));
             const Access& access = accesses[data_.tag(miss)];
             const auto [repeats_step, is_neighbour] = pattern_of(data_.unit(miss), streams_[access.slot]);
             const bool regular = repeats_step | is_neighbour;  // without a branch
+            const bool is_strided = repeats_step & !is_neighbour;
             AccessFate& fate = access_fates_[data_.tag(miss)];
             fate.level = fate.detailed_level = level;
             fate.prefetchable = regular;
-            fate.is_strided = repeats_step & !is_neighbour;
+            fate.is_strided = is_strided;
             fate.is_stream = repeats_step & is_neighbour;
-            if (!level) continue;
-            count(access, stall::data_miss(regular, access.store()) + level);
-            if (fate.is_strided) count(access, stall::strided_miss + level);
+            stalls.add_if(level != 0, access, stall::data_miss(regular, access.store()) + level);
+            stalls.add_if((level != 0) & is_strided, access, stall::strided_miss + level);
         }
+        recorder_.add(stalls);
         follow_pages(accesses);
     }
 
     void follow_pages(std::span<const Access> accesses) {
-        auto count = access_counter();
+        StallRecorder::List stalls = recorder_.open_list(2 * pages_.misses());
         for (size_t miss = 0; miss < pages_.misses(); miss++) {
             const unsigned level = PageLevels::of(pages_.distance(miss));
             const Access& access = accesses[pages_.tag(miss)];
-            if (level) count(access, stall::page_miss + level);
+            stalls.add_if(level != 0, access, stall::page_miss + level);
             AccessFate& fate = access_fates_[pages_.tag(miss)];
             const bool is_known = level != PageLevels::cold;
             fate.far_page = is_known && level >= far_page_level;
             fate.walks = is_known && pages_.distance(miss) >= tlb_reach(pages_.unit(miss));
-            if (fate.walks) count(access, stall::walks);
+            stalls.add_if(fate.walks, access, stall::walks);
             // The kernel cleared a new block when it mapped the page. That may be long ago.
             if (is_known && level && fate.level == DataLevels::cold) fate.detailed_level = level + levels_in_a_page;
         }
+        recorder_.add(stalls);
     }
 
     // In pages. A TLB of 2048 entries has sets, so some pages leave it early and others late.
@@ -263,20 +273,24 @@ private:
 
     // A reference to the block that its set saw last changes nothing, and most are such.
     void follow_sets(std::span<const Access> accesses) {
-        filter_blocks(set_changes_, accesses, [](const Access&, u64) {});
-        auto count = access_counter();
-        for (size_t change = 0; change < set_changes_.misses(); change++) {
-            const unsigned missed_caches = caches_.reference(set_changes_.unit(change));
-            if (!missed_caches) continue;
+        filter_blocks(set_changes_, accesses);
+        const std::span<const u32> misses = caches_.reference(set_changes_.units());
+        StallRecorder::List stalls = recorder_.open_list(2 * misses.size());
+        for (const u32 change : misses) {
+            const unsigned missed_caches = caches_.missed_caches(change);
             const Access& access = accesses[set_changes_.tag(change)];
-            count(access, stall::data_in_sets(missed_caches));
-            if (access.size >> block_shift_ >= 2) continue;  // a string's fate is only that of its last block
+            stalls.add_if(true, access, stall::data_in_sets(missed_caches));
+            if (is_string(access)) continue;  // its fate is only that of its last block
             AccessFate& fate = access_fates_[set_changes_.tag(change)];
             fate.crowds_set = crowding_.miss(set_changes_.unit(change), position_ + access.instruction);
             if (fate.is_new) continue;
             fate.detailed_level = std::max<unsigned>(fate.detailed_level, missed_caches);
-            for (unsigned cache = fate.level; cache < missed_caches; cache++) count(access, stall::conflict + cache);
+            // It is a conflict in each cache that its reuse distance would fit in, and seldom in more than one.
+            stalls.add_if(fate.level < missed_caches, access, stall::conflict + fate.level);
+            for (unsigned cache = fate.level + 1; cache < missed_caches; cache++)
+                recorder_.add(access, stall::conflict + cache);
         }
+        recorder_.add(stalls);
     }
 
     struct Pattern {
@@ -295,6 +309,7 @@ private:
     Gaps gaps_, page_gaps_;
     CoreSamples samples_;
     const std::shared_ptr<StallSites> sites_;
+    StallRecorder recorder_;
     std::span<const Block* const> blocks_;  // of the batch at hand
     const Block* block_before_batch_ = nullptr;
     bool is_warm_up_ = false;
@@ -302,9 +317,10 @@ private:
     FilteredStack<9> data_;
     FilteredStack<6> pages_;
     FilteredStack<7> code_;
-    MissFilter<SetAssociativeCaches::place_bits, false> set_changes_;
+    MissFilter<SetAssociativeCaches::place_bits, false> set_changes_, code_set_changes_;
     SetAssociativeCaches caches_, code_caches_;
-    std::array<u64, 1 << SetAssociativeCaches::place_bits> last_code_in_set_{};  // inverted
+    ZeroArray<u64> code_lines_;
+    std::vector<u32> strings_;  // the indexes of such accesses
     ZeroArray<Stream> streams_;
     std::array<u32, 64> last_in_page_{};
     LongHistoryPredictor predictor_;
@@ -314,10 +330,9 @@ private:
     ZeroArray<u64> starts_;
     std::vector<AccessFate> access_fates_;
     std::vector<BlockFate> block_fates_;
-    ReferenceCores medium_cores_{fully_associative_cores}, wide_cores_{wide_cores};
+    ReferenceCores cores_;
     Forwarding forwarding_;
     Crowding crowding_;
-    StallCounts totals_;
 };
 
 const Registration<Stalls> stalls_registration("stalls");

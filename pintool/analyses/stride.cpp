@@ -14,21 +14,21 @@ constexpr unsigned buckets = std::size(thresholds) + 1;
 using Tally = u8 __attribute__((vector_size(2 * buckets)));
 constexpr size_t tally_capacity = 252;  // accesses: a byte can count them, and fetch_ahead takes four at a time
 
-// By the leading zeros of the distance minus one, and by direction.
+// By the leading zeros of twice the distance less one, and by direction.
 alignas(Tally) constexpr auto tally_of = [] {
-    std::array<std::array<std::array<u8, 2 * buckets>, 2>, 65> table{};
-    for (unsigned width = 0; width <= 64; width++) {
-        const u64 longest = width == 64 ? 0 : u64{1} << width;  // only 0 minus one has all 64 bits
+    std::array<std::array<std::array<u8, 2 * buckets>, 2>, 64> table{};
+    for (unsigned zeros = 0; zeros < 64; zeros++) {
+        const u64 longest = zeros ? u64{1} << (63 - zeros) : 0;  // only a distance of 0 leaves no zeros
         const size_t bucket = std::ranges::lower_bound(thresholds, longest) - thresholds;
-        for (unsigned store : {0, 1}) table[64 - width][store][store * buckets + bucket] = 1;
+        for (unsigned store : {0, 1}) table[zeros][store][store * buckets + bucket] = 1;
     }
     return table;
 }();
 
-inline Tally tally(u64 a, u64 b, bool store) {
+inline Tally tally(u64 a, u64 b, u64 store) {
     constexpr u64 far = 1 << 30;  // beyond every threshold, and not mistaken for 0
-    const u64 distance = std::min(choose(a > b, a - b, b - a), far);
-    return *reinterpret_cast<const Tally*>(&tally_of[std::countl_zero(distance - 1)][store]);
+    const u64 distance = least(distance_between(a, b), far);
+    return *reinterpret_cast<const Tally*>(&tally_of[__builtin_clzll(2 * distance - 1)][store]);
 }
 
 class Strides final : public Analysis {
@@ -79,7 +79,7 @@ private:
         auto slot_of = [&](size_t i) { return u64{accesses[i].slot}; };
         fetch_ahead(accesses.size(), slot_of, [&](size_t i, u64 slot) {
             const Access* access = &accesses[i];
-            const bool store = slot & 1;
+            const u64 store = slot & 1;
             const u64 address = access->address, origin = from_last_byte ? access->last_byte() : address;
             if (slot < 2) [[unlikely]] {
                 // A long access counts once. Its last byte is that of its last piece.

@@ -37,11 +37,12 @@ const Block& CodeTable::intern(u64 address, u32 file, u64 offset, std::span<cons
     u64 hash = scramble(address) + file;
     for (const Form* form : forms) hash = scramble(std::rotl(hash, 29) ^ reinterpret_cast<u64>(form));
     const Block*& first = by_hash_[hash >> 1];  // the shift keeps the key from being ~0
-    for (const Block* block = first; block; block = block->next_with_hash)
+    for (const Block* block = first; block; block = next_with_hash_[block->id])
         if (block->address == address && block->file == file && block->offset == offset &&
             std::ranges::equal(block->instructions(), forms))
             return *block;
-    first = &build(address, file, offset, forms, first);
+    next_with_hash_.push_back(first);
+    first = &build(address, file, offset, forms);
     return *first;
 }
 
@@ -61,14 +62,13 @@ u32 CodeTable::static_id(u64 address, u32 file, unsigned part, u32& count) {
     return id;
 }
 
-const Block& CodeTable::build(u64 address, u32 file, u64 offset, std::span<const Form* const> forms,
-                              const Block* next) {
+const Block& CodeTable::build(u64 address, u32 file, u64 offset, std::span<const Form* const> forms) {
     size_t access_count = 0;
     for (const Form* form : forms) access_count += form->operands.size();
-    Block& block = *new (block_arena_.allocate(sizeof(Block), alignof(Block))) Block{};
-    Access* access = allocate<Access>(access_count);
-    Step* steps = allocate<Step>(std::max<size_t>(forms.size(), step_padding));
-    const Form** stored_forms = allocate<const Form*>(forms.size());
+    Block& block = *block_arena_.allocate(1);
+    Access* access = access_arena_.allocate(access_count);
+    Step* steps = step_arena_.allocate(forms.size());
+    const Form** stored_forms = form_arena_.allocate(forms.size());
     std::ranges::copy(forms, stored_forms);
     block.id = blocks_.size();
     block.length = forms.size();
@@ -79,7 +79,6 @@ const Block& CodeTable::build(u64 address, u32 file, u64 offset, std::span<const
     block.address = address;
     block.offset = offset;
     block.file = file;
-    block.next_with_hash = next;
     block.indirect = forms.back()->traits & indirect;
     has_trampolines_ |= block.may_be_trampoline();
     block.repeats = forms.back()->traits & repeats;

@@ -3,7 +3,6 @@
 
 #include <array>
 #include <compare>
-#include <memory_resource>
 #include <set>
 #include <span>
 #include <string>
@@ -79,7 +78,7 @@ struct Step {
     u8 written_back;  // the register that gets the first read, plus a constant; it is not among `writes`
     bool overflows;   // the form has more registers than fit here
 };
-inline constexpr unsigned step_padding = 8;  // a block's steps may be read this far beyond its first
+inline constexpr unsigned step_padding = 8;  // a block's steps may be read in pieces of so many
 
 // One memory access as the analyses see it.
 struct Access {
@@ -93,8 +92,8 @@ struct Access {
     u64 last_byte() const { return address + size - 1; }
 };
 
-// Straight-line instructions. Blocks may overlap, and a part of a block is a block too.
-struct Block {
+// Straight-line instructions. Blocks may overlap, and a part of a block is a block too. Each fills one cache line.
+struct alignas(64) Block {
     u32 id;
     u32 branch;  // the static id of the final conditional branch, or 0
     u8 length;
@@ -104,19 +103,19 @@ struct Block {
     bool repeats;    // ends in an instruction that the stream reports once per iteration
     u16 words;
     u16 access_count;
-    u32 bytes;
+    u16 bytes;
+    u32 file;
     u64 address;
     const Access* accesses;  // templates: `address` is the index of the word that holds it
     const Step* steps;
     const Form* const* forms;
     u64 offset;  // in the file; the address again for generated code
-    u32 file;
-    const Block* next_with_hash;
 
     std::span<const Form* const> instructions() const { return {forms, length}; }
     // Generated code that does little but call on. See analyses/interpreted_calls.h.
     bool may_be_trampoline() const { return !file && indirect && length <= 4; }
 };
+static_assert(sizeof(Block) == 64);
 
 // Owns every form and block of a run. Equal code gets one id, in whichever process it runs.
 class CodeTable {
@@ -140,20 +139,19 @@ public:
     bool has_write_backs() const { return has_write_backs_; }
 
 private:
-    const Block& build(u64 address, u32 file, u64 offset, std::span<const Form* const> forms, const Block* next);
+    const Block& build(u64 address, u32 file, u64 offset, std::span<const Form* const> forms);
     u32 static_id(u64 address, u32 file, unsigned part, u32& count);  // part 0 is the branch, n the nth operand
-    template <class T>
-    T* allocate(size_t count) {
-        return static_cast<T*>(arena_.allocate(std::max<size_t>(count, 1) * sizeof(T), alignof(T)));
-    }
 
-    std::pmr::monotonic_buffer_resource arena_;
-    // Blocks lie apart from their arrays, in the order of their ids, so a pass over a block vector touches few pages.
-    std::pmr::monotonic_buffer_resource block_arena_;
+    // Each kind has its own arena, in the order of the blocks' ids, so a pass that needs one kind touches few lines.
+    Arena<Block> block_arena_;
+    Arena<Access> access_arena_;
+    Arena<Step, step_padding> step_arena_;
+    Arena<const Form*> form_arena_;
     std::set<Form> forms_;
     SparseTable<const Block*> by_hash_;
     SparseTable<u32> by_address_;
     std::vector<const Block*> blocks_;
+    std::vector<const Block*> next_with_hash_;  // by block id
     std::vector<File> files_;
     u32 operand_count_ = 1, branch_count_ = 1;  // id 0 means none
     bool has_trampolines_ = false, has_write_backs_ = false;

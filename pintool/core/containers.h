@@ -10,6 +10,7 @@
 #include <new>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace mica {
 
@@ -75,6 +76,26 @@ private:
     size_t size_ = 0;
 };
 
+// Arrays of zero bytes that never move, and are freed together. `padding` more items may be read after any of them.
+template <class T, size_t padding = 0>
+class Arena {
+public:
+    T* allocate(size_t count) {
+        if (pieces_.empty() || used_ + count > capacity_) {
+            capacity_ = std::max(count, piece_bytes / sizeof(T) - padding);
+            pieces_.emplace_back(capacity_ + padding);
+            used_ = 0;
+        }
+        return pieces_.back().data() + std::exchange(used_, used_ + count);
+    }
+
+private:
+    static constexpr size_t piece_bytes = 1 << 20;
+
+    std::vector<ZeroArray<T>> pieces_;
+    size_t capacity_ = 0, used_ = 0;  // of the last piece
+};
+
 // 2^64 over the golden ratio: neighbouring keys get top bits that are far apart.
 inline constexpr u64 hash_multiplier = 0x9e3779b97f4a7c15;
 // Another odd number with mixed bits, for a hash that must not follow the first.
@@ -82,7 +103,7 @@ inline constexpr u64 second_hash_multiplier = 0xc2b2ae3d27d4eb4f;
 
 inline u64 scramble(u64 key) { return key * hash_multiplier; }
 
-// A hash map from any key but ~0 to values that start as zero bytes. Insertion moves the values.
+// A hash map from any key but ~0 to values that start as zero bytes. Any look-up may move the values.
 template <class T>
 class SparseTable {
 public:
@@ -118,7 +139,10 @@ private:
 
     [[gnu::noinline]] T& probe(u64 key) {
         Entry* entry = &find(key);
-        if (entry->inverted_key) return entry->value;
+        if (entry->inverted_key) {  // it takes its home, so that a key in frequent use is found at once
+            std::swap(*entry, entries_[home(key)]);
+            return entries_[home(key)].value;
+        }
         // Small tables are kept emptier, since a collision costs a mispredicted branch.
         size_++;
         const size_t entries_per_key = size_ < small_size ? 8 : 2;

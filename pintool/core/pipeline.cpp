@@ -3,8 +3,6 @@
 #include <cassert>
 #include <stdexcept>
 
-#include "../host/vector_code.h"
-
 namespace mica {
 namespace {
 
@@ -12,10 +10,6 @@ namespace {
 constexpr u64 unbounded = u64{1} << 62;
 // A row takes about 4 KB.
 constexpr size_t most_waiting_rows = 512;
-
-// The fast path copies an Access as two words, and adds to its instruction as the top of the second.
-constexpr unsigned instruction_shift = 48;
-static_assert(sizeof(Access) == 16 && offsetof(Access, instruction) == 8 + instruction_shift / 8);
 
 }  // namespace
 
@@ -152,50 +146,18 @@ void Pipeline::execute(std::span<const Execution> executions) {
 
 // Stops before the first execution that needs more than being appended, and says how many came before.
 size_t Pipeline::execute_ordinary(std::span<const Execution> executions) {
-    // Another core read these buffers last, so they are asked for well before they are written.
-    constexpr size_t write_ahead = 768;  // bytes
-    // Local copies stay in registers, although the loop stores through pointers.
-    u64 position = position_;
-    const u64 attention_at = attention_at_, origin = batch_origin_;
-    const Block** next_block = next_block_;
-    Access* next_access = next_access_;
-    Branch* next_branch = next_branch_;
-    Tally& tally = *tally_;
+    Appender fast = appender();
     const bool analysing = analysing_;
     size_t done = 0;
-    for (; done < executions.size(); done++) {
-        const Block& block = *executions[done].block;
-        const u64* const words = executions[done].words;
-        const u32 id = block.id;
-        const u32 branch = block.branch;
-        const u32 length = block.length;
-        const u32 access_count = block.access_count;
-        const Access* const patterns = block.accesses;
-        if (position + length >= attention_at || block.irregular) [[unlikely]]
+    for (const auto& [block, words, taken] : executions) {
+        if (!fast.takes(*block)) [[unlikely]]
             break;
-        if (analysing) [[likely]] {
-            prefetch_for_writing<write_ahead>(next_access);
-            prefetch_for_writing<write_ahead>(next_block);
-            prefetch_for_writing<write_ahead>(next_branch);
-            const Access* pattern = patterns;
-            for (const Access* end = pattern + access_count; pattern < end; pattern++) {
-                auto [word, rest] = std::bit_cast<std::array<u64, 2>>(*pattern);
-                rest += (position - origin) << instruction_shift;
-                *next_access++ = std::bit_cast<Access>(std::array{words[word], rest});
-            }
-            *next_block++ = &block;
-            // Always written, and kept only if there is a branch: a test here would often be mispredicted.
-            *next_branch = {branch << 1 | executions[done].taken};
-            next_branch += branch != 0;
-        }
-        tally.add(block, id, position);
-        position += length;
+        if (analysing) fast.append(*block, words, taken);
+        else fast.count(*block);
+        done++;
     }
     if (watching_pages_) watch_pages(executions.first(done));
-    position_ = position;
-    next_block_ = next_block;
-    next_access_ = next_access;
-    next_branch_ = next_branch;
+    appended(fast);
     return done;
 }
 

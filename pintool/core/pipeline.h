@@ -27,6 +27,7 @@
 #include <functional>
 
 #include "../stream/layout.h"
+#include "appender.h"
 #include "kernel_sites.h"
 #include "page_watch.h"
 #include "sampler.h"
@@ -110,6 +111,19 @@ public:
         if (!execute_ordinary({&one, 1})) execute_in_parts(block, words, taken, repeat);
     }
     void execute(std::span<const Execution> executions);
+
+    // While all is analysed and no pages are watched, a reader may take the fast path in its own loop.
+    bool only_appends() const { return analysing_ && !watching_pages_; }
+    Appender appender() const {
+        const u64 origin = analysing_ ? batch_origin_ : position_;
+        return {origin, position_ - origin, attention_at_ - origin, tally_, next_block_, next_access_, next_branch_};
+    }
+    void appended(const Appender& fast) {
+        position_ = fast.origin + fast.instruction;
+        next_block_ = fast.next_block;
+        next_access_ = fast.next_access;
+        next_branch_ = fast.next_branch;
+    }
 
     // While nothing is analysed, a reader may count regular blocks itself, if they have run before in this tally.
     struct Counter {

@@ -129,15 +129,36 @@ const u64* StreamReader::count_whole_blocks(const Image& image, const u64* at, c
     return at;
 }
 
+// Appends blocks to the open batch, and returns the first record that needs more than that.
+//
+// Most of an exact run goes through here. As above, the work is done while the next header is being found.
+const u64* StreamReader::append_whole_blocks(const Image& image, const u64* at, const u64* end) {
+    constexpr size_t read_ahead = 128;  // words; the writer's core has them in its cache
+    Appender fast = pipeline_.appender();
+    for (const std::span<const Shape> shapes = image.shapes; at < end;) {
+        __builtin_prefetch(at + read_ahead);
+        const u64 header = *at;
+        if (u32(header) >= shapes.size()) break;
+        const Shape& shape = shapes[u32(header)];
+        const Block& block = *image.blocks[u32(header)];
+        const size_t words = shape.record_words;
+        if (completed_by(header) != shape.length || words > size_t(end - at) || !fast.takes(block)) break;
+        const u64* const addresses = std::exchange(at, at + words) + 1;
+        fast.append(block, addresses, header & MP_TAKEN);
+    }
+    pipeline_.appended(fast);
+    return at;
+}
+
 // The common case: a run of blocks that completed, and do not end in a repeating instruction.
 const u64* StreamReader::execute_whole_blocks(const Image& image, const u64* at, const u64* end) {
     constexpr size_t read_ahead = 128;  // words; the writer's core has them in its cache
     Execution executions[256];
     size_t count = 0;
     size_t most = std::size(executions);
-    if (pipeline_.only_counts()) {
-        at = count_whole_blocks(image, at, end);
-        most = 1;  // the pipeline takes the block that stopped the counting, which then goes on
+    if (pipeline_.only_counts() || pipeline_.only_appends()) {
+        at = pipeline_.only_counts() ? count_whole_blocks(image, at, end) : append_whole_blocks(image, at, end);
+        most = 1;  // the pipeline takes the block that stopped that loop, which then goes on
     }
     for (const std::span<const Shape> shapes = image.shapes; at < end && count < most; count++) {
         __builtin_prefetch(at + read_ahead);

@@ -108,6 +108,7 @@ private:
     bool read_ready_chunks();
     std::optional<MpOrder> consume(const Chunk& chunk);
     const u64* count_whole_blocks(const Image& image, const u64* at, const u64* end);
+    const u64* append_whole_blocks(const Image& image, const u64* at, const u64* end);
     const u64* execute_whole_blocks(const Image& image, const u64* at, const u64* end);
     const u64* execute(Image& image, LiveThread& thread, const u64* at, const u64* end);
     void iterate(LiveThread& thread, const Block& block, const u64* words);

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 
 namespace mica {
 
@@ -34,6 +35,32 @@ inline T choose(bool condition, T a, T b) {
     return b;
 }
 
+// std::min, likewise.
+inline std::uint64_t least(std::uint64_t a, std::uint64_t b) {
+    __asm__("cmp %1, %0; cmova %1, %0" : "+r"(a) : "r"(b) : "cc");
+    return a;
+}
+
+// |a - b|, likewise.
+inline std::uint64_t distance_between(std::uint64_t a, std::uint64_t b) {
+    std::uint64_t reversed = b - a;
+    __asm__("sub %1, %0; cmovb %2, %0" : "+&r"(a) : "r"(b), "r"(reversed) : "cc");
+    return a;
+}
+
+// Returns a vector of 16 bytes, and keeps the compiler from regrouping the operations before and after it.
+template <class Vector>
+inline Vector in_this_order(Vector value) {
+    __asm__("" : "+x"(value));
+    return value;
+}
+
+// A vector with this value in every lane. Written as a sum, it would be put together a lane at a time.
+template <class Vector, class Lane>
+inline Vector broadcast(Lane value) {
+    return __builtin_shuffle(Vector{value}, Vector{});
+}
+
 // Asks for the cache line `bytes_ahead` of `address`, to write to it. __builtin_prefetch would only read it,
 // unless the whole build were for newer CPUs.
 template <size_t bytes_ahead>
@@ -46,5 +73,14 @@ using TwoSums = long long __attribute__((vector_size(16)));
 
 // The sum of the first eight bytes, and that of the last eight.
 inline TwoSums halves_summed(SixteenBytes values) { return _mm_sad_epu8(__m128i(values), __m128i{}); }
+
+// The top bit of each of eight lanes of 32 bits, the first lane's lowest. Those of a comparison say where it holds.
+template <class Vector>
+inline unsigned top_bits(Vector lanes) {
+    __m128 halves[2];
+    static_assert(sizeof halves == sizeof lanes);
+    std::memcpy(halves, &lanes, sizeof halves);
+    return _mm_movemask_ps(halves[0]) | _mm_movemask_ps(halves[1]) << 4;
+}
 
 }  // namespace mica

@@ -1,0 +1,55 @@
+// The pipeline's fast path: it adds executions to the open batch and the tally, for as long as nothing else is due.
+//
+// It is a copy of what the pipeline holds, so that in a caller's loop it stays in registers.
+#pragma once
+
+#include "../host/vector_code.h"
+#include "tally.h"
+
+namespace mica {
+
+struct Appender {
+    u64 origin;       // the position from which the next two count; for `append`, that of the open batch
+    u64 instruction;  // the next one
+    u64 attention;    // a block that reaches this instruction takes the slow path
+    Tally* tally;
+    const Block** next_block;
+    Access* next_access;
+    Branch* next_branch;
+
+    bool takes(const Block& block) const { return instruction + block.length < attention && !block.irregular; }
+
+    // For code that the analyses do not see.
+    void count(const Block& block) {
+        tally->add(block, block.id, origin + instruction);
+        instruction += block.length;
+    }
+
+    void append(const Block& block, const u64* words, bool taken) {
+        // Another core read this buffer last, so it is asked for well before it is written.
+        constexpr size_t write_ahead = 768;  // bytes
+        // An Access is copied as two words. Its instruction is the top of the second.
+        using TwoWords = u64 __attribute__((vector_size(16), aligned(8), may_alias));
+        constexpr unsigned instruction_shift = 48;
+        static_assert(sizeof(Access) == 16 && offsetof(Access, instruction) == 8 + instruction_shift / 8);
+
+        const TwoWords in_batch{0, instruction << instruction_shift};
+        count(block);
+        *next_block++ = &block;
+        // Always written, and kept only if there is a branch: a test here would often be mispredicted.
+        const u32 branch = block.branch;
+        *next_branch = {branch << 1 | taken};
+        next_branch += branch != 0;
+
+        prefetch_for_writing<write_ahead>(next_access);
+        Access* access = next_access;
+        next_access += block.access_count;
+        for (const Access* pattern = block.accesses; access != next_access; pattern++, access++) {
+            const u64 address = words[pattern->address];
+            *reinterpret_cast<TwoWords*>(access) = *reinterpret_cast<const TwoWords*>(pattern) + in_batch;
+            access->address = address;
+        }
+    }
+};
+
+}  // namespace mica

@@ -14,17 +14,22 @@ namespace {
 
 constexpr unsigned lanes = 4;
 constexpr unsigned word_shift = 3;  // by our definitions, dependences through memory go by 8-byte words
-using Cycles = int __attribute__((vector_size(4 * lanes)));
+// A time for each window. They count from a recent instruction, and each instruction adds at most one, so 16 bits do.
+using Cycles = short __attribute__((vector_size(16)));  // only the first half is used
+// The same for four instructions, without the unused halves. Loads and stores of vectors are what limits the speed.
+using FourCycles = short __attribute__((vector_size(4 * lanes * sizeof(short))));
+using Packed = std::array<short, lanes>;
 
 inline Cycles later(Cycles a, Cycles b) { return a > b ? a : b; }
 
-// `a`, with one lane from `b`. As floats, this is a single instruction that can read memory.
-template <int lane>
-inline Cycles blend(Cycles a, Cycles b) {
-    using Floats = float __attribute__((vector_size(sizeof(Cycles))));
-    constexpr Cycles order{0, lane == 1 ? 5 : 1, lane == 2 ? 6 : 2, lane == 3 ? 7 : 3};
-    return Cycles(__builtin_shuffle(Floats(a), Floats(b), order));
+template <class To, class From>
+inline To copy_of(const From* from) {
+    To to;
+    std::memcpy(&to, from, sizeof to);
+    return to;
 }
+
+inline Cycles unpacked(Packed times) { return Cycles(TwoSums{std::bit_cast<long long>(times)}); }
 
 // The steps of a batch in one array, so that the main loop has no branch that depends on the program.
 class FlatSteps {
@@ -70,7 +75,8 @@ public:
     // `history` is as far back as a memory dependence can point.
     WindowGroup(std::span<const unsigned> windows, unsigned history) : history_(history), used_(windows.size()) {
         for (unsigned lane = 0; lane < lanes; lane++) windows_[lane] = windows[std::min(lane, used_ - 1)];
-        recent_.ensure(history_ + stretch);
+        done_.ensure(history_ + stretch);
+        retired_.ensure(history_ + stretch);
         position_ = history_;
     }
 
@@ -90,7 +96,7 @@ public:
             if (special) {
                 Step step = flat.steps()[i];
                 Cycles ready{};
-                for (; extra->instruction == i; extra++) ready = later(ready, recent_[position_ - extra->distance].done);
+                for (; extra->instruction == i; extra++) ready = later(ready, done_[position_ - extra->distance]);
                 if (form)
                     for (u8 id : form->reads) ready = later(ready, registers_[id]);
                 registers_[never_written] = later(ready, registers_[step.reads[3] / Step::id_scale]);
@@ -99,7 +105,7 @@ public:
                 registers_[never_written] = Cycles{};
                 if (form)
                     for (u8 id : std::span(form->writes).first(form->writes.size() - form->writes_back))
-                        registers_[id] = recent_[position_ - 1].done;
+                        registers_[id] = done_[position_ - 1];
                 i++;
             } else {
                 const size_t end = std::min({instructions, i + history_ + stretch - position_,
@@ -114,51 +120,59 @@ public:
     // MICA's clock stops where the last instruction enters the window; ours runs until all have left.
     void end_interval(bool drain, Counts& counts) {
         for (unsigned lane = 0; lane < used_; lane++) {
-            u64 clock = epoch_[lane] + recent_[position_ - (drain ? 1 : windows_[lane])].retired[lane];
+            u64 clock = epoch_[lane] + retired_[position_ - (drain ? 1 : windows_[lane])][lane];
             counts.put(clock - std::exchange(reported_[lane], clock), "ilp_cycles_", windows_[lane]);
         }
     }
 
 private:
-    static constexpr size_t stretch = 4096;  // instructions between two slides
+    static constexpr size_t stretch = 4096;  // instructions between two slides; with any window, below 2^15
 
-    struct Instruction {
-        Cycles done, retired;
-    };
-    static_assert(sizeof(Instruction) == 8 * MemoryDependences::producer_scale);
+    static_assert(sizeof(Cycles) == 8 * MemoryDependences::producer_scale);
 
     // This is the hottest loop of a run. It is compiled by itself, so that all its pointers stay in registers.
     template <bool has_write_backs>
     void run_steps(const Step* steps, const u16* producers, size_t count) {
         with_best_instructions([=, this] {
-            Instruction* const next = &recent_[position_];
-            const Instruction *const oldest = next - history_, *const floor0 = next - windows_[0];
-            const Instruction *const floor1 = next - windows_[1], *const floor2 = next - windows_[2];
-            const Instruction* const floor3 = next - windows_[3];
-            Cycles latest = next[-1].retired;
+            Cycles* const done = &done_[position_];
+            Packed* const retired = &retired_[position_];
+            const char* const oldest = reinterpret_cast<const char*>(done - history_);
+            const Packed* const floors[] = {retired - windows_[0], retired - windows_[1], retired - windows_[2],
+                                            retired - windows_[3]};
+            Cycles latest = unpacked(retired[-1]);
             auto value = [bytes = reinterpret_cast<char*>(registers_)](size_t scaled_id) -> Cycles& {
                 return *reinterpret_cast<Cycles*>(bytes + scaled_id * (sizeof(Cycles) / Step::id_scale));
             };
-            auto run = [&](size_t i) {
+            // `entry` is when the instruction enters the window. Returns when it retires.
+            auto run = [&](size_t i, Cycles entry) {
                 const Step& step = steps[i];
                 const size_t first_write = step.writes[0], second_write = step.writes[1];
-                const auto* producer = reinterpret_cast<const char*>(&oldest[i].done) + size_t{8} * producers[i];
-                const Cycles entry = blend<3>(blend<2>(blend<1>(floor0[i].retired, floor1[i].retired), floor2[i].retired),
-                                              floor3[i].retired);
+                const auto* stored = reinterpret_cast<const Cycles*>(oldest + sizeof(Cycles) * i + size_t{8} * producers[i]);
                 const Cycles first_read = value(step.reads[0]);
-                // Most instructions wait for their first two reads, so those are compared last.
-                Cycles ready = later(later(entry, value(step.reads[3])), *reinterpret_cast<const Cycles*>(producer));
-                ready = in_this_order(later(ready, value(step.reads[2])));
-                ready = later(ready, in_this_order(later(first_read, value(step.reads[1])))) + 1;
+                Cycles ready = later(later(later(entry, value(step.reads[3])), *stored), value(step.reads[2]));
+                ready = later(ready, later(first_read, value(step.reads[1]))) + 1;
                 if constexpr (has_write_backs) value(step.written_back) = later(entry, first_read) + 1;
-                next[i].done = value(first_write) = value(second_write) = ready;
-                next[i].retired = latest = later(latest, ready);
+                done[i] = value(first_write) = value(second_write) = ready;
+                return latest = later(latest, ready);
             };
             size_t i = 0;
-            for (; i + 8 <= count; i += 8)
-#pragma GCC unroll 8
-                for (size_t j = 0; j < 8; j++) run(i + j);
-            for (; i < count; i++) run(i);
+            for (const size_t end = std::ranges::min(windows_) < 4 ? 0 : count; i + 4 <= end; i += 4) {
+                constexpr FourCycles lane{0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3};
+                auto floor = [&](int window) { return copy_of<FourCycles>(floors[window] + i); };
+                auto blend = [&](FourCycles a, short window) { return lane == window ? floor(window) : a; };
+                const FourCycles entries = blend(blend(blend(floor(0), 1), 2), 3);
+                for (size_t pair = 0; pair < 2; pair++) {
+                    const Cycles both = copy_of<Cycles>(reinterpret_cast<const char*>(&entries) + pair * sizeof(Cycles));
+                    const Cycles first = run(i + 2 * pair, both);
+                    const Cycles second = run(i + 2 * pair + 1, __builtin_shuffle(both, Cycles{4, 5, 6, 7, 4, 5, 6, 7}));
+                    const Cycles packed = __builtin_shuffle(first, second, Cycles{0, 1, 2, 3, 8, 9, 10, 11});
+                    std::memcpy(retired + i + 2 * pair, &packed, sizeof packed);
+                }
+            }
+            for (; i < count; i++) {
+                const Cycles retirement = run(i, Cycles{floors[0][i][0], floors[1][i][1], floors[2][i][2], floors[3][i][3]});
+                retired[i] = copy_of<Packed>(&retirement);
+            }
         });
         position_ += count;
     }
@@ -167,16 +181,23 @@ private:
     // from the oldest one that still matters, so they cannot overflow.
     void slide() {
         const size_t oldest = std::exchange(position_, history_) - history_;
-        const Cycles origin = recent_[oldest].retired, zero{};
-        Instruction* const recent = recent_.data();
-        for (size_t i = 0, count = history_; i < count; i++)
-            recent[i] = {recent[oldest + i].done - origin, recent[oldest + i].retired - origin};
-        for (Cycles& time : registers_) time = later(time - origin, zero);
+        const Cycles origin = unpacked(retired_[oldest]), zero{};
+        // What is long ago, and the unused halves, would run out of range in the end.
+        auto restarted = [&](Cycles time) { return later(time - origin, zero) & Cycles{-1, -1, -1, -1}; };
+        Cycles* const done = done_.data();
+        Packed* const retired = retired_.data();
+        for (size_t i = 0, count = history_; i < count; i++) {
+            done[i] = restarted(done[oldest + i]);
+            const Cycles retirement = restarted(unpacked(retired[oldest + i]));
+            retired[i] = copy_of<Packed>(&retirement);
+        }
+        for (Cycles& time : registers_) time = restarted(time);
         for (unsigned lane = 0; lane < lanes; lane++) epoch_[lane] += origin[lane];
     }
 
     Cycles registers_[register_count] = {};
-    ZeroArray<Instruction> recent_;
+    ZeroArray<Cycles> done_;
+    ZeroArray<Packed> retired_;
     size_t position_, history_;
     unsigned used_, windows_[lanes];
     u64 epoch_[lanes] = {}, reported_[lanes] = {};

@@ -38,7 +38,7 @@ public:
 
     // By instruction: where a store that it reads lies, counted from the horizon before it; or else 0. These are scaled
     // as a Step's ids are.
-    static constexpr unsigned producer_scale = 4;
+    static constexpr unsigned producer_scale = 2;
     const u16* producers() const { return producers_.data() + 1; }
     // Further dependences, in order of instruction, with a sentinel at the end.
     const Extra* extras() const { return extras_.data(); }

@@ -1,7 +1,7 @@
 // Branch predictability under twelve prediction-by-partial-matching predictors.
 #include "../core/analysis.h"
 #include "hot_loops.h"
-#include "ppm_counters.h"
+#include "ppm_tries.h"
 
 namespace mica {
 namespace {
@@ -61,8 +61,8 @@ public:
             const size_t count = std::min(rest.size(), run_length);
             per_branch_.reserve(2 * count);
             with_best_instructions([&] { follow_histories(rest.first(count)); });
-            with_best_instructions([&] { find_counters(count); });
-            with_best_instructions([&] { predict(count); });
+            with_best_instructions([&] { per_branch_.find({paths_, 2 * count}); });
+            with_best_instructions([&] { predict(rest.first(count)); });
             rest = rest.subspan(count);
         }
     }
@@ -82,17 +82,12 @@ public:
 
 private:
     struct State {
-        u32 global_trie;  // the trie for local history is the next one
-        u32 history;
+        ppm::ContextTries::Place roots[2];  // for global history, then for local
+        u16 history;
+        bool has_run;
     };
     struct Totals {
         u64 branches = 0, taken = 0, transitions = 0, misses[4][ppm::levels] = {};
-    };
-    // One execution of a branch. The arrays have an entry for global history, and then one for local history.
-    struct Execution {
-        ppm::Highest counters[2];
-        u32 contexts[2];
-        u32 root, taken;
     };
 
     void follow_histories(std::span<const Branch> branches) {
@@ -104,17 +99,11 @@ private:
             [&](size_t i, u32 word) {
                 const u32 taken = word & 1;
                 State& state = states[word >> 1];
-                u32 transition = (state.history ^ taken) & 1;
-                if (!state.global_trie) [[unlikely]] {
-                    state.global_trie = per_branch_.new_trie();
-                    per_branch_.new_trie();
-                    transition = 0;
-                }
-                Execution& execution = executions_[i];
-                execution.root = state.global_trie;
-                execution.taken = taken;
-                execution.contexts[0] = std::exchange(global, global << 1 | taken);
-                execution.contexts[1] = std::exchange(state.history, state.history << 1 | taken);
+                const u32 transition = (state.history ^ taken) & std::exchange(state.has_run, true);
+                paths_[2 * i].places[0] = state.roots[0];
+                paths_[2 * i].context = std::exchange(global, global << 1 | taken);
+                paths_[2 * i + 1].places[0] = state.roots[1];
+                paths_[2 * i + 1].context = std::exchange(state.history, state.history << 1 | taken);
                 taken_count += taken;
                 transitions += transition;
                 if (fold) [[unlikely]]
@@ -126,25 +115,17 @@ private:
         totals_.transitions += transitions;
     }
 
-    // This is a loop by itself so that the cache misses of many branches overlap.
-    void find_counters(size_t count) {
-        for (Execution& execution : std::span(executions_, count))
-            for (unsigned local : {0, 1}) {
-                const u64 root = execution.root + local * ppm::ContextTries::fan_out;
-                execution.counters[local] = per_branch_.find(root, execution.contexts[local]);
-                __builtin_prefetch(execution.counters[local].of[ppm::levels - 1]);
-            }
-    }
-
     // A counter often waits for its last update. The four kinds of predictor run in one loop, so they wait together.
-    void predict(size_t count) {
+    void predict(std::span<const Branch> branches) {
         ppm::Outcome gag = 0, pag = 0, gas = 0, pas = 0;
-        for (const Execution& execution : std::span(executions_, count)) {
-            const u64 global = execution.contexts[0], local = execution.contexts[1], taken = execution.taken;
-            gag += shared_[0].run(global, taken);
-            pag += shared_[1].run(local, taken);
-            gas += per_branch_.run(execution.counters[0], execution.root, global, taken);
-            pas += per_branch_.run(execution.counters[1], execution.root + ppm::ContextTries::fan_out, local, taken);
+        State* const states = states_.data();
+        for (const ppm::ContextTries::Path* paths = paths_; const Branch branch : branches) {
+            const u64 taken = branch.taken();
+            gag += shared_[0].run(paths[0].context, taken);
+            pag += shared_[1].run(paths[1].context, taken);
+            gas += per_branch_.run(paths[0], states[branch.id()].roots[0], taken);
+            pas += per_branch_.run(paths[1], states[branch.id()].roots[1], taken);
+            paths += 2;
         }
         for (unsigned kind = 0; const ppm::Outcome sum : {gag, pag, gas, pas}) {
             for (unsigned level = 0; level < ppm::levels; level++)
@@ -156,7 +137,7 @@ private:
     const bool mica_;
     ppm::SharedCounters shared_[2];  // for global history, then for local
     ppm::ContextTries per_branch_;
-    Execution executions_[run_length];
+    ppm::ContextTries::Path paths_[2 * run_length];  // for each branch: by global history, and by local history
     ZeroArray<State> states_;
     unsigned global_history_ = 0;
     Totals totals_;

@@ -1,12 +1,11 @@
-// The counters of prediction-by-partial-matching predictors: those that all branches share, and those of each branch.
+// The counters of predictors by partial matching, of order 4, 8 and 12.
 //
-// A counter below a predictor's highest order changes only when the next longer context is new. That does not depend on
-// the highest order, so the predictors of order 4, 8 and 12 share those counters.
+// A predictor falls back on a lower order only in a context that is new. A counter of such an order changes when it is
+// made, and once more when its second longer context is; after that, nothing falls back on it. So it need only hold the
+// first outcome that it saw, and all three predictors can share it.
 //
 // A *context* has the latest outcome as its lowest bit.
 #pragma once
-
-#include <stdexcept>
 
 #include "../core/containers.h"
 
@@ -50,8 +49,6 @@ inline constexpr auto outcomes = [] {
 struct Highest {
     Counter* of[levels];
 
-    bool is_known() const { return *of[levels - 1]; }
-
     // All that a branch does in a known context.
     Outcome update(u64 taken) const {
         const auto& table = outcomes[taken];
@@ -61,114 +58,41 @@ struct Highest {
         *of[2] = c;
         return a + b + c;
     }
+
+    // What it does in a new one. A counter that is unset predicts as `fallback` does, and starts from `start`.
+    Outcome learn(bool taken, bool fallback, Counter start = 0) const {
+        Outcome misses = 0;
+        for (unsigned level = 0; level < levels; level++) {
+            const Counter counter = *of[level] ? *of[level] : start;
+            misses += ((counter ? counter > 0 : fallback) != taken) * miss(level);
+            *of[level] = outcomes[taken][level][u8(counter)];
+        }
+        return misses;
+    }
 };
 
-// What a branch does in a new context. `lower` has the counter of each order below the highest.
-// In MICA, per-branch counters start at -1, and so never fall back on a shorter history: they are `never_unset`.
-inline Outcome learn(Highest highest, const std::array<Counter*, history_bits>& lower, bool taken, bool never_unset) {
-    unsigned matched = 0;
-    for (unsigned order = 0; order < history_bits; order++)
-        if (*lower[order]) matched = order;
-    const Counter fallback = never_unset ? -1 : *lower[matched];
-    for (unsigned order = matched; order < history_bits; order++) *lower[order] = outcomes[taken][0][u8(*lower[order])];
-
-    Outcome misses = 0;
-    for (unsigned level = 0; level < levels; level++) {
-        Counter& counter = *highest.of[level];
-        if (!counter && never_unset) counter = -1;
-        const bool predicts_taken = (counter ? counter : fallback) > 0;
-        misses += (predicts_taken != taken) * miss(level);
-        counter = outcomes[taken][0][u8(counter)];
-    }
-    return misses;
-}
-
+// The counters that all branches share.
 class SharedCounters {
 public:
     Outcome run(u64 context, u64 taken) {
         const Highest highest = find(context);
-        return highest.is_known() ? highest.update(taken) : learn_context(context, taken);
+        return *highest.of[levels - 1] ? highest.update(taken) : learn_context(context, taken);
     }
 
 private:
     Highest find(u64 context) { return {{&order_4_[context % 16], &order_8_[context % 256], &order_12_[context % 4096]}}; }
 
     [[gnu::noinline, gnu::cold]] Outcome learn_context(u64 context, bool taken) {
-        std::array<Counter*, history_bits> lower;
-        for (unsigned order = 0; order < history_bits; order++)
-            lower[order] = &lower_[(1 << order) + context % (1 << order)];
-        return learn(find(context), lower, taken, false);
+        bool fallback = false;
+        for (unsigned order = 0; order < history_bits; order++) {
+            Counter& first_outcome = lower_[(1 << order) + context % (1 << order)];
+            if (first_outcome) fallback = first_outcome > 0;
+            else first_outcome = stepped(0, taken);
+        }
+        return find(context).learn(taken, fallback);
     }
 
     Counter order_4_[16] = {}, order_8_[256] = {}, order_12_[4096] = {}, lower_[1 << history_bits] = {};
-};
-
-// Each branch's contexts form a trie with four bits of history per level. Nodes are added as contexts occur.
-class ContextTries {
-public:
-    explicit ContextTries(bool never_unset) : never_unset_(never_unset) {}
-
-    // Makes room for so many calls of `new_trie` and of `run`. Until the next call, no counter moves.
-    void reserve(size_t calls) {
-        inner_.ensure(inner_end_ + 2 * calls * fan_out);
-        leaves_.ensure(leaves_end_ + calls * fan_out);
-    }
-
-    // Returns the root. That of the next trie is `fan_out` further on.
-    u32 new_trie() { return add_node(inner_end_); }
-
-    // A context that is new has counters that stay unset.
-    Highest find(u64 root, u64 context) const {
-        Edge& first = inner_[root + context % 16];
-        Edge& second = inner_[first.child + context / 16 % 16];
-        return {{&first.highest, &second.highest, &leaves_[second.child + context / 256 % 16].highest}};
-    }
-
-    // `found` is from `find`, but other branches may have run since.
-    Outcome run(Highest found, u32 root, u64 context, u64 taken) {
-        return __builtin_expect(found.is_known(), true) ? found.update(taken) : learn_context(root, context, taken);
-    }
-
-    static constexpr u32 fan_out = 1 << bits_per_level;
-
-private:
-    // A node is 16 of these, and is known by the index of its first. Node 0 stays all zero. The entry (1 << n) + h has
-    // the `lower` counter for n more bits of history, h. What a branch needs of a node lies together, in one cache line.
-    struct Counters {
-        Counter highest, lower;
-    };
-    struct [[gnu::packed]] Edge {
-        Counter highest, lower;
-        u32 child;
-    };
-
-    static u32 add_node(u32& end) {
-        if (end > ~u32{0} - fan_out) throw std::length_error("the program's branches have more than 2^28 contexts");
-        return std::exchange(end, end + fan_out);
-    }
-
-    [[gnu::noinline]] Outcome learn_context(u32 root, u64 context, bool taken) {
-        Edge& first = inner_[root + context % 16];
-        if (!first.child) first.child = add_node(inner_end_);
-        Edge& second = inner_[first.child + context / 16 % 16];
-        if (!second.child) second.child = add_node(leaves_end_);
-        const Highest highest = find(root, context);
-        if (highest.is_known()) return highest.update(taken);
-
-        std::array<Counter*, history_bits> lower;
-        for (unsigned more = 0; more < bits_per_level; more++) {
-            auto entry = [&](unsigned known) { return (1 << more) + (context >> known) % (1 << more); };
-            lower[more] = &inner_[root + entry(0)].lower;
-            lower[4 + more] = &inner_[first.child + entry(4)].lower;
-            lower[8 + more] = &leaves_[second.child + entry(8)].lower;
-        }
-        return learn(highest, lower, taken, never_unset_);
-    }
-
-    const bool never_unset_;
-    ZeroArray<Edge> inner_;
-    ZeroArray<Counters> leaves_;
-    u32 inner_end_ = fan_out, leaves_end_ = fan_out;
 };
 
 }  // namespace mica::ppm

@@ -48,13 +48,6 @@ inline std::uint64_t distance_between(std::uint64_t a, std::uint64_t b) {
     return a;
 }
 
-// Returns a vector of 16 bytes, and keeps the compiler from regrouping the operations before and after it.
-template <class Vector>
-inline Vector in_this_order(Vector value) {
-    __asm__("" : "+x"(value));
-    return value;
-}
-
 // A vector with this value in every lane. Written as a sum, it would be put together a lane at a time.
 template <class Vector, class Lane>
 inline Vector broadcast(Lane value) {

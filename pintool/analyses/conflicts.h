@@ -21,10 +21,12 @@ public:
     // Returns the indexes of the blocks that miss the first cache. Only the pages of sets that are used take memory.
     std::span<const u32> reference(std::span<const u64> blocks) {
         missed_caches_.ensure(blocks.size() + flag_padding);
-        for (ZeroArray<u32>* list : {&misses_, &still_missing_}) list->ensure(blocks.size() + flag_padding);
+        for (ZeroArray<u32>* list : {&frames_, &misses_, &still_missing_}) list->ensure(blocks.size() + flag_padding);
         u8* const missed_caches = missed_caches_.data();
+        u32* const frames = frames_.data();
+        for (size_t i = 0; i < blocks.size(); i++) frames[i] = frame_of(blocks[i]);
         Set* sets = sets_[0].data();
-        for (size_t i = 0; i < blocks.size(); i++) missed_caches[i] = misses(sets, 0, blocks[i]);
+        for (size_t i = 0; i < blocks.size(); i++) missed_caches[i] = misses(sets, 0, blocks[i], frames[i]);
         const std::span<const u32> first_misses(misses_.data(),
                                                 list_flagged(missed_caches, blocks.size(), misses_.data()));
 
@@ -34,7 +36,7 @@ public:
             u32* next = still_missing_.data();
             sets = sets_[cache].data();
             for (const u32 i : asking) {
-                const bool missed = misses(sets, cache, blocks[i]);
+                const bool missed = misses(sets, cache, blocks[i], frames[i]);
                 missed_caches[i] = cache + missed;
                 *next = i;
                 next += missed;
@@ -59,14 +61,19 @@ private:
         return table;
     }();
 
-    // Moves the block to the front of its set, and says whether it was absent.
-    static bool misses(Set* sets, unsigned cache, u64 block) {
+    // Stands for the physical page, and is the block's tag. Its top bit is set, since 0 marks an empty way.
+    static u32 frame_of(u64 block) {
         // One multiplication alone would spread neighbouring pages more evenly than chance does.
-        const u64 mixed = scramble(block >> place_bits), frame = scramble(mixed ^ mixed >> 32) >> 32;
+        const u64 mixed = scramble(block >> place_bits);
+        return scramble(mixed ^ mixed >> 32) >> 32 | 1u << 31;
+    }
+
+    // Moves the block to the front of its set, and says whether it was absent.
+    static bool misses(Set* sets, unsigned cache, u64 block, u32 frame) {
         Set& set = sets[(frame & ((1u << 2 * cache) - 1)) << place_bits | block % (1 << place_bits)];
-        const Set tags = broadcast<Set>(u32(frame) | 1u << 31);  // 0 marks an empty way
-        const unsigned matches = top_bits(set == tags);
-        const unsigned moved = __builtin_ctz(matches | 1 << (ways - 1));  // without a match, the last one leaves
+        const Set tags = Set{} + frame;
+        const unsigned matches = true_lanes(set == tags);
+        const unsigned moved = __builtin_ctz(matches | 1 << 2 * (ways - 1)) / 2;  // without a match, the last leaves
         const Set reordered = __builtin_shuffle(set, std::bit_cast<Set>(orders[moved]));
         set = Set{~0u} ? tags : reordered;
         return !matches;
@@ -74,7 +81,7 @@ private:
 
     ZeroArray<Set> sets_[count];
     ZeroArray<u8> missed_caches_;
-    ZeroArray<u32> misses_, still_missing_;
+    ZeroArray<u32> frames_, misses_, still_missing_;
 };
 
 }  // namespace mica

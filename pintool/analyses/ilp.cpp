@@ -147,7 +147,8 @@ private:
             auto run = [&](size_t i, Cycles entry) {
                 const Step& step = steps[i];
                 const size_t first_write = step.writes[0], second_write = step.writes[1];
-                const auto* stored = reinterpret_cast<const Cycles*>(oldest + sizeof(Cycles) * i + size_t{8} * producers[i]);
+                const auto* stored =
+                    reinterpret_cast<const Cycles*>(oldest + sizeof(Cycles) * i + size_t{8} * producers[i]);
                 const Cycles first_read = value(step.reads[0]);
                 Cycles ready = later(later(later(entry, value(step.reads[3])), *stored), value(step.reads[2]));
                 ready = later(ready, later(first_read, value(step.reads[1]))) + 1;
@@ -162,15 +163,18 @@ private:
                 auto blend = [&](FourCycles a, short window) { return lane == window ? floor(window) : a; };
                 const FourCycles entries = blend(blend(blend(floor(0), 1), 2), 3);
                 for (size_t pair = 0; pair < 2; pair++) {
-                    const Cycles both = copy_of<Cycles>(reinterpret_cast<const char*>(&entries) + pair * sizeof(Cycles));
+                    const Cycles both =
+                        copy_of<Cycles>(reinterpret_cast<const char*>(&entries) + pair * sizeof(Cycles));
                     const Cycles first = run(i + 2 * pair, both);
-                    const Cycles second = run(i + 2 * pair + 1, __builtin_shuffle(both, Cycles{4, 5, 6, 7, 4, 5, 6, 7}));
+                    const Cycles second =
+                        run(i + 2 * pair + 1, __builtin_shuffle(both, Cycles{4, 5, 6, 7, 4, 5, 6, 7}));
                     const Cycles packed = __builtin_shuffle(first, second, Cycles{0, 1, 2, 3, 8, 9, 10, 11});
                     std::memcpy(retired + i + 2 * pair, &packed, sizeof packed);
                 }
             }
             for (; i < count; i++) {
-                const Cycles retirement = run(i, Cycles{floors[0][i][0], floors[1][i][1], floors[2][i][2], floors[3][i][3]});
+                const Cycles retirement =
+                    run(i, Cycles{floors[0][i][0], floors[1][i][1], floors[2][i][2], floors[3][i][3]});
                 retired[i] = copy_of<Packed>(&retirement);
             }
         });

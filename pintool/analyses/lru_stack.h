@@ -112,15 +112,16 @@ private:
         const bool outgrows_cache = groups_.size() > groups_in_cache;
         if (outgrows_cache)
             for (u64 block : blocks) groups_.prefetch(block >> group_shift);
-        for (size_t i = 0; i < blocks.size(); i++) {
-            u32& group = groups_[blocks[i] >> group_shift];
+        for (size_t i = 0; const u64 block : blocks) {
+            u32& group = groups_[block >> group_shift];
             if (!group) [[unlikely]] {
                 group = groups_.size();
                 stamps_.ensure((groups_.size() + 1) << group_shift);
             }
-            places[i] = (size_t{group} << group_shift) + blocks[i] % (1 << group_shift);
-            if (outgrows_cache) __builtin_prefetch(&stamps_[places[i]]);
+            places[i++] = (size_t{group} << group_shift) + block % (1 << group_shift);
         }
+        if (outgrows_cache)
+            for (const u64 place : std::span(places, blocks.size())) __builtin_prefetch(&stamps_[place]);
     }
 
     // These two kill a stamp, and count the dead after it: in its leaf, and in later closed leaves.

@@ -53,8 +53,6 @@ private:
     static constexpr unsigned widest_in_table = 16;  // units; a wider store goes on the list
     static constexpr u64 largest_unit = ~u64{0} >> time_bits;
     static constexpr size_t table_size = 1 << table_bits;
-    using FourEntries = u64 __attribute__((vector_size(32)));
-    using FourSigned = std::int64_t __attribute__((vector_size(32)));  // the host compares only these
     struct Range {
         u64 first, last;
         u32 time;
@@ -101,18 +99,9 @@ private:
         if (more >= widest_in_table || std::max<u64>(index, unit % table_size) + more >= table_size) return false;
         u64* const entries = table() + index;
         const u64 horizon = horizon_;
-        if (more >= 3 && more < 8) {  // two rows of four entries cover it
-            const FourEntries first = key + (FourEntries{0, 1, 2, 3} << time_bits);
-            const FourEntries last = first + ((more - 3) << time_bits);
-            if (top_bits(is_in_the_way(entries, first, store) | is_in_the_way(entries + more - 3, last, store)))
-                return false;
-            if (store) {
-                std::memcpy(entries, &first, sizeof first);
-                std::memcpy(entries + more - 3, &last, sizeof last);
-            }
-            return true;
-        }
-        for (u64 i = 0; i <= more; i++) {
+        // Two rows of four entries cover the usual vectors.
+        const bool is_clear = more >= 3 && more < 8 && are_old(entries, entries + more - 3, key);
+        for (u64 i = 0; i <= more && !is_clear; i++) {
             const u64 difference = key + (i << time_bits) - entries[i];
             if ((difference & time_mask) < horizon && store != (difference < horizon)) return false;
         }
@@ -121,12 +110,14 @@ private:
         return true;
     }
 
-    // For a load, that is a recent store to its unit. For a store, it is one to another unit.
-    FourSigned is_in_the_way(const u64* entries, FourEntries keys, bool store) const {
-        FourEntries old;
-        std::memcpy(&old, entries, sizeof old);
-        const FourEntries differences = keys - old, ages = differences & time_mask;
-        return (FourSigned(ages) < horizon_) & ((ages == differences) ^ -std::int64_t{store});
+    // Says whether the four entries from each of two places are all beyond the horizon of `key`.
+    bool are_old(const u64* first, const u64* second, u64 key) const {
+        using Halves = int __attribute__((vector_size(4 * sizeof(u64))));
+        Halves rows[2];
+        std::memcpy(&rows[0], first, sizeof(Halves));
+        std::memcpy(&rows[1], second, sizeof(Halves));
+        const Halves times = __builtin_shuffle(rows[0], rows[1], Halves{0, 2, 8, 10, 4, 6, 12, 14}) & int{time_mask};
+        return !true_lanes(times > int(key & time_mask) - int(horizon_));
     }
 
     void resolve_any(const Access& access) {

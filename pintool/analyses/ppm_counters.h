@@ -80,7 +80,9 @@ public:
     }
 
 private:
-    Highest find(u64 context) { return {{&order_4_[context % 16], &order_8_[context % 256], &order_12_[context % 4096]}}; }
+    Highest find(u64 context) {
+        return {{&order_4_[context % 16], &order_8_[context % 256], &order_12_[context % 4096]}};
+    }
 
     [[gnu::noinline, gnu::cold]] Outcome learn_context(u64 context, bool taken) {
         bool fallback = false;

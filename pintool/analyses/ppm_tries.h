@@ -39,9 +39,12 @@ public:
 
     // A level at a time: each look-up waits for the one before it, but many branches can wait together.
     void find(std::span<Path> paths) const {
-        for (Path& path : paths) path.places[0] = entry_of(path.places[0], 0, path.context);
-        for (Path& path : paths) path.places[1] = entry_of(child_of(path.places[0]), 1, path.context);
-        for (Path& path : paths) path.places[2] = entry_of(child_of(path.places[1]), 2, path.context);
+#pragma GCC unroll 3
+        for (unsigned level = 0; level < levels; level++)
+            for (Path& path : paths) {
+                const Place entry = path.places[level] = entry_of(path.places[level], level, path.context);
+                if (level + 1 < levels) __builtin_prefetch(&bytes_[path.places[level + 1] = child_of(entry)]);
+            }
     }
 
     // Other branches may have run since the path was found. A node that has moved meanwhile leaves unset counters.

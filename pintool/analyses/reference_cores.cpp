@@ -50,11 +50,28 @@ using GroupTimes = ReferenceCores::GroupTimes;
 using Times = ReferenceCores::Times;
 
 inline GroupTimes latest(GroupTimes a, GroupTimes b) { return a > b ? a : b; }
-inline Times latest(const Times& a, const Times& b) { return {latest(a.fully_associative, b.fully_associative), latest(a.wide, b.wide)}; }
-inline Times operator+(const Times& a, const Times& b) { return {a.fully_associative + b.fully_associative, a.wide + b.wide}; }
-inline Times operator-(const Times& a, const Times& b) { return {a.fully_associative - b.fully_associative, a.wide - b.wide}; }
-inline Times operator&(const Times& a, const Times& b) { return {a.fully_associative & b.fully_associative, a.wide & b.wide}; }
-inline Times everywhere(int time) { return {broadcast<GroupTimes>(time), broadcast<GroupTimes>(time)}; }
+inline Times latest(const Times& a, const Times& b) {
+    return {latest(a.fully_associative, b.fully_associative), latest(a.wide, b.wide)};
+}
+inline Times operator+(const Times& a, const Times& b) {
+    return {a.fully_associative + b.fully_associative, a.wide + b.wide};
+}
+inline Times operator-(const Times& a, const Times& b) {
+    return {a.fully_associative - b.fully_associative, a.wide - b.wide};
+}
+inline Times operator&(const Times& a, const Times& b) {
+    return {a.fully_associative & b.fully_associative, a.wide & b.wide};
+}
+inline Times everywhere(int time) { return {GroupTimes{} + time, GroupTimes{} + time}; }
+
+// Values that are not constant come from tables, as the compiler would put them into one lane after the other.
+const Times all_if[] = {everywhere(0), everywhere(-1)};
+const auto time_of_cycles = [] {
+    std::array<Times, std::ranges::max(kind_latencies) + 1> times;
+    for (int cycles = 0; Times& time : times) time = everywhere(cycles++ * ReferenceCores::cycle);
+    return times;
+}();
+static_assert(std::max({slow_latency, std::ranges::max(code_delay)}) <= std::ranges::max(kind_latencies));
 
 template <class Property>
 Times of_each_design(Property property) {
@@ -121,8 +138,15 @@ void ReferenceCores::run(std::span<const Block* const> blocks, const BlockFate* 
     block_times_.ensure(blocks.size());
     with_best_instructions([&] {
         // In a large program, they have left the caches since the last sample.
-        for (const Block* block : blocks) __builtin_prefetch(block->steps);
-        for (const Block* block : blocks) __builtin_prefetch(block->forms);
+        for (const Block* block : blocks) {
+            __builtin_prefetch(block->steps);
+            __builtin_prefetch(block->forms);
+        }
+        for (const Block* block : blocks)
+            for (const Form* form : block->instructions()) {
+                __builtin_prefetch(&form->traits);
+                __builtin_prefetch(&form->address_reads);
+            }
 
         const Times start = retire_;
         u32 instruction = first_instruction;
@@ -151,9 +175,8 @@ void ReferenceCores::run(std::span<const Block* const> blocks, const BlockFate* 
 
 inline void ReferenceCores::enter(BlockFate fate) {
     // A taken branch ends a fetch group, which wastes half of it on average.
-    // It multiplies by the flag, because a branch on it would often be mispredicted.
-    const Times for_code = everywhere(code_delay[fate.code_level] * cycle) & front_end_;
-    dispatch_ = dispatch_ + everywhere(fate.jumped * cycle / 2) + for_code;
+    const Times for_code = time_of_cycles[code_delay[fate.code_level]] & front_end_;
+    dispatch_ = dispatch_ + (everywhere(cycle / 2) & all_if[fate.jumped]) + for_code;
     if (fate.mispredicted)
         dispatch_ = latest(dispatch_, (last_done_ + everywhere(misprediction_penalty * cycle)) & front_end_);
 }
@@ -171,7 +194,7 @@ inline void ReferenceCores::execute(const Form& form, const Step& step, std::spa
     auto retired = [&](unsigned window) -> const Times& { return retired_[(position_ - window) % history]; };
     const Times room = latest(latest(retired(64) & is_small_, retired(256) - (retired(256) & is_large_)), retired(512));
     // A conditional branch is fused with the comparison before it.
-    dispatch_ = latest(dispatch_ + (slot_ & everywhere(mask_if(!(form.traits & conditional)))), room);
+    dispatch_ = latest(dispatch_ + (slot_ & all_if[!(form.traits & conditional)]), room);
 
     auto in_step = [&](u8 scaled_id) -> Times& { return registers_[scaled_id / Step::id_scale]; };
     Times address_ready = dispatch_;
@@ -204,7 +227,7 @@ inline void ReferenceCores::execute(const Form& form, const Step& step, std::spa
             start = latest(latest(start, store_addresses_), occupy(load_unit, slot_ + slot_));
             ready = latest(ready, start + delay + everywhere(first_level_latency * cycle));
             const Times forwarded = recent.done + everywhere(forwarding_latency * cycle);
-            ready = latest(ready, forwarded & everywhere(mask_if(recent.word == word)));
+            ready = latest(ready, forwarded & all_if[recent.word == word]);
         }
     }
 
@@ -215,7 +238,7 @@ inline void ReferenceCores::execute(const Form& form, const Step& step, std::spa
         else if (latency == float_latency) ready = latest(ready, occupy(float_unit, everywhere(cycle / 2)));
     }
 
-    const Times done = last_done_ = ready + everywhere(latency * cycle);
+    const Times done = last_done_ = ready + time_of_cycles[latency];
     for (const u8 id : step.writes) in_step(id) = done;
     if (step.overflows)
         for (const u8 id : form.writes) registers_[id] = done;

@@ -54,7 +54,7 @@ public:
 
     // The first rows for the second bank are for blocks that do not use it: each only ages it by its index.
     Summaries() : seconds_(max_block_instructions + 1) {
-        for (u8 length = 0; Row & row : seconds_) row.ageing = all(length++);
+        for (u8 length = 0; Row& row : seconds_) row.ageing = all(length++);
     }
 
     void reserve(u32 block_ids) {
@@ -297,8 +297,10 @@ private:
             TwoCounts within[distance_bits] = {};
             for (const size_t end = std::min(pair + 255, pairs); pair < end; pair++) {
                 const TwoRows distances = reinterpret_cast<const TwoRows*>(distances_)[pair] ^ -128;
-                for (unsigned i = 0; i < distance_bits; i++)
-                    within[i] -= TwoCounts(distances < static_cast<signed char>((1 << i) + 1 - 128));
+                for (unsigned i = 0; i < distance_bits; i++) {
+                    const signed char beyond = (1 << i) + 1 - 128;
+                    within[i] -= TwoCounts(distances < beyond);
+                }
             }
             for (unsigned i = 0; i < distance_bits; i++)
                 for (const Bytes half : std::bit_cast<std::array<Bytes, 2>>(within[i]))

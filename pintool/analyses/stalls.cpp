@@ -176,8 +176,7 @@ private:
             count += last != first;
         }
         code_set_changes_.begin(count);
-        code_set_changes_.filter(
-            count, [lines](size_t i) { return lines[i]; }, [](size_t) { return 0; });
+        code_set_changes_.filter(count, [lines](size_t i) { return lines[i]; }, [](size_t) { return 0; });
         for (const u32 change : code_caches_.reference(code_set_changes_.units()))
             recorder_.add_to_interval(stall::code_in_sets(code_caches_.missed_caches(change)));
     }

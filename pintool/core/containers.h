@@ -145,8 +145,7 @@ private:
         }
         // Small tables are kept emptier, since a collision costs a mispredicted branch.
         size_++;
-        const size_t entries_per_key = size_ < small_size ? 8 : 2;
-        if (size_ * entries_per_key > capacity()) {
+        if (size_ > (size_ < small_size ? capacity() / 8 : capacity() / 4 * 3)) {
             size_t old_capacity = capacity();
             ZeroArray<Entry> old = std::exchange(entries_, ZeroArray<Entry>(2 * old_capacity));
             shift_--;

@@ -48,12 +48,6 @@ inline std::uint64_t distance_between(std::uint64_t a, std::uint64_t b) {
     return a;
 }
 
-// A vector with this value in every lane. Written as a sum, it would be put together a lane at a time.
-template <class Vector, class Lane>
-inline Vector broadcast(Lane value) {
-    return __builtin_shuffle(Vector{value}, Vector{});
-}
-
 // Asks for the cache line `bytes_ahead` of `address`, to write to it. __builtin_prefetch would only read it,
 // unless the whole build were for newer CPUs.
 template <size_t bytes_ahead>
@@ -67,13 +61,13 @@ using TwoSums = long long __attribute__((vector_size(16)));
 // The sum of the first eight bytes, and that of the last eight.
 inline TwoSums halves_summed(SixteenBytes values) { return _mm_sad_epu8(__m128i(values), __m128i{}); }
 
-// The top bit of each of eight lanes of 32 bits, the first lane's lowest. Those of a comparison say where it holds.
+// Two bits for each of eight lanes of 32 bits, from the lowest up. Each lane must be 0 or -1, as after a comparison.
 template <class Vector>
-inline unsigned top_bits(Vector lanes) {
-    __m128 halves[2];
+inline unsigned true_lanes(Vector lanes) {
+    __m128i halves[2];
     static_assert(sizeof halves == sizeof lanes);
     std::memcpy(halves, &lanes, sizeof halves);
-    return _mm_movemask_ps(halves[0]) | _mm_movemask_ps(halves[1]) << 4;
+    return _mm_movemask_epi8(_mm_packs_epi32(halves[0], halves[1]));
 }
 
 }  // namespace mica

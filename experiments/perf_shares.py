@@ -8,10 +8,9 @@ from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 
-from elftools.elf.elffile import ELFFile
-
 from mica_phase.suite import Invocation
 from mica_phase.system.demangling import function_name
+from mica_phase.system.elf import ElfFile
 from mica_phase.system.symbols import find_debug_file
 
 _SAMPLES_PER_SECOND = 5000
@@ -52,8 +51,7 @@ def _aliases(file: str) -> dict[str, list[str]]:
     path = Path(file)
     if not path.is_file():
         return {}
-    with path.open("rb") as opened:
-        path = find_debug_file(ELFFile(opened), path) or path
+    path = find_debug_file(ElfFile(path)) or path
     by_address: dict[str, list[str]] = {}
     for options in ([], ["--dynamic"]):
         listing = subprocess.run(["nm", "--defined-only", *options, path], capture_output=True, text=True).stdout

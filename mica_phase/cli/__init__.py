@@ -1,5 +1,6 @@
 """The command line. Each command only calls the public function of the same name, and prints its result."""
 
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -36,6 +37,7 @@ _COMMAND_MODULES = (
     "train",
 )
 _NEVER_WARN = ("completion", "doctor")
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -57,6 +59,8 @@ for _name in _COMMAND_MODULES:
 
 def main() -> None:
     """Runs a command. This is the one place where errors become messages and exit statuses."""
+    # Imports make many objects and no garbage. Looking through them again and again takes a tenth of a short command.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     replace_closed_streams()
     print_notices()
     try:
@@ -80,3 +84,5 @@ def main() -> None:
     except (click.Abort, KeyboardInterrupt):
         say("interrupted")
         sys.exit(128 + signal.SIGINT)  # as a shell reports death by this signal
+    finally:
+        gc.freeze()  # or Python would look through them all once more as it ends

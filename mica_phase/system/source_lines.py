@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from elftools.elf.elffile import ELFFile
 
 from mica_phase.base.types import Integers
 
 from .digest import digest
-from .elf import UNREADABLE
+from .elf import LOAD, UNREADABLE, ElfFile
 from .symbols import addresses_of, find_debug_file
 
 # Code that is inlined from here counts for the line that called it, which is the one that the user can change.
@@ -27,12 +26,11 @@ def find_source_lines(path: str, sha256: str, offsets: Integers) -> list[SourceL
     if not sha256 or digest(path) != sha256:
         return None
     try:
-        with open(path, "rb") as file:
-            elf = ELFFile(file)
-            with_lines = Path(path) if elf.has_section(".debug_line") else find_debug_file(elf, Path(path))
-            # The library counts addresses from the start of the first segment.
-            base = min(segment["p_vaddr"] for segment in elf.iter_segments("PT_LOAD"))
-            addresses = np.maximum(addresses_of(elf, offsets) - base, 0)
+        elf = ElfFile(Path(path))
+        with_lines = elf.path if ".debug_line" in elf.sections else find_debug_file(elf)
+        # The library counts addresses from the start of the first segment.
+        base = min(segment.address for segment in elf.segments(LOAD))
+        addresses = np.maximum(addresses_of(elf, offsets) - base, 0)
     except UNREADABLE:
         return None
     return _look_up(with_lines, addresses) if with_lines else None

@@ -45,6 +45,7 @@ def answers(folder: Path) -> Iterator[tuple[str, ...]]:
     commands = {
         "python -c pass": [sys.executable, "-c", "pass"],
         "--help": [COMMAND, "--help"],
+        "profile -- /bin/true": [COMMAND, "profile", "--force", "--engine", "valgrind", "--", "/bin/true"],
         "show": [COMMAND, "show", path],
         "predict": [COMMAND, "predict", path, "--machine", machine],
         "rank": [COMMAND, "rank", path],

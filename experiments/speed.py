@@ -1,4 +1,4 @@
-"""The cost of profiling, beside native runs, Cachegrind and exp-bbv.
+"""The cost of profiling, beside native runs and Cachegrind. It needs DynamoRIO and QEMU too.
 
 python experiments/speed.py FOLDER [PROGRAM ...]
 
@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from common import cachegrind, cost_and_megabytes, print_table, valgrind
+from common import cachegrind, cost_and_megabytes, print_table
 
 import mica_phase
 from mica_phase.schema.settings import ANALYSES
@@ -23,7 +23,16 @@ from mica_phase.suite.generators.source_code import c_program
 from mica_phase.suite.generators.text import prose
 from mica_phase.suite.inputs import generated
 
-MICA_ANALYSES = [name for name in ANALYSES if name != "stalls"]
+# The columns of the first table: a title, a run and its kind of time.
+COLUMNS = (
+    ("Native", "native", "wall"),
+    ("All", "all", "wall"),
+    ("All, CPU", "all", "cpu"),
+    ("`predict`", "predict", "wall"),
+    ("`predict`, CPU", "predict", "cpu"),
+    ("DynamoRIO", "dynamorio", "wall"),
+    ("QEMU", "qemu", "wall"),
+)
 
 PYTHON = """
 import json, re
@@ -99,12 +108,14 @@ def commands(folder: Path) -> dict[str, list[str]]:
 def benchmark(run: Invocation, folder: Path) -> dict[str, Any]:
     path = folder / "profile.h5"
     profiler = [sys.executable, "-m", "mica_phase", "profile", "--force", "-o", str(path)]
+    with_memory = [sys.executable, __file__, "--profiler-memory", str(folder / "peak")]
     wrappers = {
         "native": [],
-        "bbv": valgrind("exp-bbv", f"--bb-out-file={os.devnull}"),
-        "seven": [*profiler, "--analyses", ",".join(MICA_ANALYSES), "--"],
+        "dynamorio": [*profiler, "--engine", "dynamorio", "--"],
+        "qemu": [*profiler, "--engine", "qemu", "--"],
+        "predict": [*profiler, "--engine", "valgrind", "--analyses", "predict", "--"],
         "cachegrind": cachegrind(),
-        "all": [sys.executable, __file__, "--profiler-memory", str(folder / "peak"), *profiler[3:], "--"],
+        "all": [*with_memory, *profiler[3:], "--engine", "valgrind", "--"],
     }
     result: dict[str, Any] = {}
     for name, wrapper in wrappers.items():
@@ -131,15 +142,7 @@ def run_profiler_and_report_memory(report: Path, arguments: list[str]) -> None:
 
 
 def report(results: dict[str, dict[str, Any]]) -> None:
-    compared = (
-        ("native", "wall"),
-        ("bbv", "wall"),
-        ("seven", "wall"),
-        ("all", "wall"),
-        ("seven", "cpu"),
-        ("all", "cpu"),
-    )
-    ratios = {name: [r[tool][kind] / r["cachegrind"][kind] for tool, kind in compared] for name, r in results.items()}
+    ratios = {name: [r[run][kind] / r["cachegrind"][kind] for _, run, kind in COLUMNS] for name, r in results.items()}
     rows = [
         (
             name,
@@ -150,7 +153,7 @@ def report(results: dict[str, dict[str, Any]]) -> None:
         for name, r in results.items()
     ]
     means = (f"{statistics.geometric_mean(column):.2f}" for column in zip(*ratios.values(), strict=True))
-    header = ("Program", "Instructions", "Cachegrind", "Native", "exp-bbv", "Seven", "All", "Seven, CPU", "All, CPU")
+    header = ("Program", "Instructions", "Cachegrind", *(title for title, _, _ in COLUMNS))
     print_table(header, [*rows, ("geometric mean", "", "", *means)])
     print_table(
         ("Program", *ANALYSES),

@@ -98,7 +98,8 @@ def profile(
         The folder that holds an emulated program's loader and libraries, as / does natively. By default it is the one
         that the program lies in, or else that of the cross toolchain.
     analyses : str or iterable of str, optional
-        Names of analyses or of characteristics, or "key" for the key characteristics. By default, all analyses run.
+        Names of analyses or of characteristics, "key" for the key characteristics, or "predict" for just what the
+        shipped models need. By default, all analyses run.
     definitions : {"default", "mica"}
         With "mica", the characteristics follow MICA 1.0's arithmetic.
     skip : int or str, default 0

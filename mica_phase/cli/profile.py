@@ -46,7 +46,10 @@ _PROGRAM_OPTIONS = ("engine", "sysroot", "stop", "regions", "sample", "groups", 
 )
 @click.option("--trace", type=PATH, metavar="FILE", help="Read a text trace instead of running a program.")
 @click.option(
-    "--analyses", metavar="LIST", help=f"Any of {', '.join(ANALYSES)}; characteristics; or key.  [default: all]"
+    "--analyses",
+    metavar="LIST",
+    help=f"Any of {', '.join(ANALYSES)}; characteristics; key; or predict, for just what the shipped models need.  "
+    "[default: all]",
 )
 @click.option("--definitions", type=click.Choice(DEFINITIONS), default="default", help="mica: MICA 1.0's arithmetic.")
 @click.option("--config", type=PATH, metavar="FILE", help="Take options from MICA's mica.conf.")

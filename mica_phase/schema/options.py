@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.units import parse_count
 
+from .analyses import REGISTRY
 from .columns import columns_for
 from .settings import ANALYSES, Settings
 from .shipped_suite import read_shipped_suite
@@ -35,13 +36,16 @@ def parse_settings(
 def _parse_analyses(given: str | Iterable[str]) -> tuple[str, ...]:
     """Returns the analyses that a user's list asks for, in the order of the registry.
 
-    Besides analyses it may name `all`, characteristics, which stand for their analyses, and `key`, which stands for
-    the key characteristics of the training suite.
+    Besides analyses it may name `all`, characteristics, which stand for their analyses, `key`, which stands for the
+    key characteristics of the training suite, and `predict`, which stands for what the shipped models read.
     """
     names = {name.lower() for name in _items(given)}
     if "key" in names:
         names.remove("key")
         names.update(read_shipped_suite(lambda suite: list(suite["key"])))
+    if "predict" in names:
+        names.remove("predict")
+        names.update(name for name in ANALYSES if REGISTRY[name].needed_to_predict)
     analysis_of = {column.name: column.analysis for column in columns_for(Settings())}
     chosen = {analysis_of.get(name, name) for name in names}
 

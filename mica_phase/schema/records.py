@@ -238,6 +238,7 @@ class Analysis:
     columns: Callable[[ColumnSettings], Iterable[Column]]
     features: tuple[Feature, ...] = ()
     in_mica_method: bool = False  # MICA has it too; it assumes no core, and programs are compared by it
+    needed_to_predict: bool = False  # a shipped model reads it, so `--analyses predict` runs it
     takes_groups: bool = False  # it counts MICA's instruction groups
     not_additive: tuple[str, ...] = ()  # its counts that do not add up over intervals; see INCREMENT_PREFIX
     # Its counts that a run with `--sample` has for every interval. The others are estimated.

@@ -13,9 +13,12 @@ from command_line import refusal, run
 import mica_phase
 from mica_phase import MicaPhaseError
 from mica_phase.models.calibrated.loading import load_measured
+from mica_phase.models.calibrated.model_file import read_model
 from mica_phase.models.calibrated.training import train_measured
+from mica_phase.models.common.catalogue import MACHINE_MODELS
 from mica_phase.models.scored.catalogue import find_table
 from mica_phase.models.scored.probes import run_probes
+from mica_phase.schema.features import FEATURES
 from mica_phase.store.header import update_run_facts
 from mica_phase.store.measurement import store_measurement
 
@@ -166,3 +169,14 @@ def test_a_profile_that_is_not_to_be_trusted_says_so_first_everywhere(program, t
 def test_no_shipped_card_gives_the_coverage_of_the_folds_that_set_its_range():
     cards = [json.loads(machine.path.read_text())["card"] for machine in mica_phase.machines()]
     assert {errors["range_coverage"] for card in cards for errors in card["errors"].values()} == {None}
+
+
+def test_the_analyses_for_predicting_give_every_prediction_and_none_is_spare(staged):
+    full, short = staged("ms"), staged("ms", analyses="predict")
+    assert set(short.settings.analyses) < set(full.settings.analyses)
+    for machine in (*(each.name for each in mica_phase.machines()), "c7g.large"):
+        expected, found = (mica_phase.predict(profile, machine) for profile in (full, short))
+        assert (found.seconds, found.warnings) == (pytest.approx(expected.seconds, rel=1e-3), expected.warnings)
+    models = [find_table(None), *map(read_model, MACHINE_MODELS.shipped_paths().values())]
+    read = {analysis for model in models for name in model.inputs.feature_names for analysis in FEATURES[name].analyses}
+    assert set(short.settings.analyses) == read

@@ -31,7 +31,7 @@ def profile_warnings(profile: Profile, *, kernel_is_modelled: bool = False) -> I
         yield "the run is so short that starting the process, which is not modelled, may take most of its time"
     if (avx512_share := profile.whole_run.get("mix_avx512", 0)) >= _NOTABLE_AVX512:
         yield (
-            f"{avx512_share:.0%} of the instructions are AVX-512, which the shipped models have not seen and many "
+            f"{avx512_share:.0%} of the instructions are AVX-512, which the shipped models hardly know and many "
             "machines lack; for those, profile a build without it, or use --engine valgrind, which hides it"
         )
     yield from _hidden_feature_warnings(profile)

@@ -181,6 +181,7 @@ ANALYSIS = Analysis(
     columns=_columns,
     features=tuple(_features()),
     in_mica_method=True,
+    needed_to_predict=True,
     takes_groups=True,
     exact_counts=_exact_counts,
 )

@@ -71,4 +71,4 @@ def _columns(settings: ColumnSettings) -> Iterator[Column]:
         )
 
 
-ANALYSIS = Analysis(name=NAME, columns=_columns, exact_counts=lambda settings: EVENTS)
+ANALYSIS = Analysis(name=NAME, columns=_columns, needed_to_predict=True, exact_counts=lambda settings: EVENTS)

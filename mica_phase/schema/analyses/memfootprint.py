@@ -101,6 +101,7 @@ ANALYSIS = Analysis(
         ),
     ),
     in_mica_method=True,
+    needed_to_predict=True,
     not_additive=_NOT_ADDITIVE,
     exact_counts=_exact_counts,
 )

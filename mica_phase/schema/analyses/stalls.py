@@ -280,4 +280,5 @@ ANALYSIS = Analysis(
     name=NAME,
     columns=_columns,
     features=(*_features(), *(replace(feature, in_all_releases=False) for feature in _later_features())),
+    needed_to_predict=True,
 )

@@ -14,22 +14,34 @@ namespace {
 
 constexpr unsigned lanes = 4;
 constexpr unsigned word_shift = 3;  // by our definitions, dependences through memory go by 8-byte words
-// A time for each window. They count from a recent instruction, and each instruction adds at most one, so 16 bits do.
-using Cycles = short __attribute__((vector_size(16)));  // only the first half is used
-// The same for four instructions, without the unused halves. Loads and stores of vectors are what limits the speed.
-using FourCycles = short __attribute__((vector_size(4 * lanes * sizeof(short))));
+
+// A time for each window. Times count from a recent instruction, and each instruction adds at most one, so 16 bits do.
+// Loads and stores of vectors limit the speed, so times that are needed in order are packed, and moved four at once.
 using Packed = std::array<short, lanes>;
+using Cycles = short __attribute__((vector_size(2 * sizeof(Packed))));  // of one instruction, in the first half
+using FourCycles = short __attribute__((vector_size(4 * sizeof(Packed))));
 
 inline Cycles later(Cycles a, Cycles b) { return a > b ? a : b; }
 
-template <class To, class From>
-inline To copy_of(const From* from) {
+template <class To>
+inline To load(const void* from) {
     To to;
     std::memcpy(&to, from, sizeof to);
     return to;
 }
 
 inline Cycles unpacked(Packed times) { return Cycles(TwoSums{std::bit_cast<long long>(times)}); }
+inline Cycles second_half(Cycles both) { return __builtin_shuffle(both, Cycles{4, 5, 6, 7, 4, 5, 6, 7}); }
+inline Cycles first_halves(Cycles a, Cycles b) { return __builtin_shuffle(a, b, Cycles{0, 1, 2, 3, 8, 9, 10, 11}); }
+
+// When four instructions, from the `i`th on, enter each window. `floors` has the retirements a window before.
+inline FourCycles entries_of_four(const Packed* const (&floors)[lanes], size_t i) {
+    constexpr FourCycles lane{0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3};
+    FourCycles entries = load<FourCycles>(floors[0] + i);
+    for (short window = 1; window < short{lanes}; window++)
+        entries = lane == window ? load<FourCycles>(floors[window] + i) : entries;
+    return entries;
+}
 
 // The steps of a batch in one array, so that the main loop has no branch that depends on the program.
 class FlatSteps {
@@ -147,35 +159,29 @@ private:
             auto run = [&](size_t i, Cycles entry) {
                 const Step& step = steps[i];
                 const size_t first_write = step.writes[0], second_write = step.writes[1];
-                const auto* stored =
-                    reinterpret_cast<const Cycles*>(oldest + sizeof(Cycles) * i + size_t{8} * producers[i]);
+                const Cycles stored = load<Cycles>(oldest + sizeof(Cycles) * i + size_t{8} * producers[i]);
                 const Cycles first_read = value(step.reads[0]);
-                Cycles ready = later(later(later(entry, value(step.reads[3])), *stored), value(step.reads[2]));
+                Cycles ready = later(later(later(entry, value(step.reads[3])), stored), value(step.reads[2]));
                 ready = later(ready, later(first_read, value(step.reads[1]))) + 1;
                 if constexpr (has_write_backs) value(step.written_back) = later(entry, first_read) + 1;
                 done[i] = value(first_write) = value(second_write) = ready;
                 return latest = later(latest, ready);
             };
-            size_t i = 0;
-            for (const size_t end = std::ranges::min(windows_) < 4 ? 0 : count; i + 4 <= end; i += 4) {
-                constexpr FourCycles lane{0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3};
-                auto floor = [&](int window) { return copy_of<FourCycles>(floors[window] + i); };
-                auto blend = [&](FourCycles a, short window) { return lane == window ? floor(window) : a; };
-                const FourCycles entries = blend(blend(blend(floor(0), 1), 2), 3);
-                for (size_t pair = 0; pair < 2; pair++) {
-                    const Cycles both =
-                        copy_of<Cycles>(reinterpret_cast<const char*>(&entries) + pair * sizeof(Cycles));
-                    const Cycles first = run(i + 2 * pair, both);
-                    const Cycles second =
-                        run(i + 2 * pair + 1, __builtin_shuffle(both, Cycles{4, 5, 6, 7, 4, 5, 6, 7}));
-                    const Cycles packed = __builtin_shuffle(first, second, Cycles{0, 1, 2, 3, 8, 9, 10, 11});
-                    std::memcpy(retired + i + 2 * pair, &packed, sizeof packed);
+            // In a window below four, one of them would wait for the retirement of another.
+            const size_t in_fours = std::ranges::min(windows_) < 4 ? 0 : count - count % 4;
+            for (size_t i = 0; i < in_fours; i += 4) {
+                const FourCycles entries = entries_of_four(floors, i);
+                for (size_t pair = 0; pair < 4; pair += 2) {
+                    const Cycles both = load<Cycles>(reinterpret_cast<const Packed*>(&entries) + pair);
+                    const Cycles first = run(i + pair, both);
+                    const Cycles retirements = first_halves(first, run(i + pair + 1, second_half(both)));
+                    std::memcpy(retired + i + pair, &retirements, sizeof retirements);
                 }
             }
-            for (; i < count; i++) {
-                const Cycles retirement =
-                    run(i, Cycles{floors[0][i][0], floors[1][i][1], floors[2][i][2], floors[3][i][3]});
-                retired[i] = copy_of<Packed>(&retirement);
+            for (size_t i = in_fours; i < count; i++) {
+                const Cycles entry{floors[0][i][0], floors[1][i][1], floors[2][i][2], floors[3][i][3]};
+                const Cycles retirement = run(i, entry);
+                retired[i] = load<Packed>(&retirement);
             }
         });
         position_ += count;
@@ -193,7 +199,7 @@ private:
         for (size_t i = 0, count = history_; i < count; i++) {
             done[i] = restarted(done[oldest + i]);
             const Cycles retirement = restarted(unpacked(retired[oldest + i]));
-            retired[i] = copy_of<Packed>(&retirement);
+            retired[i] = load<Packed>(&retirement);
         }
         for (Cycles& time : registers_) time = restarted(time);
         for (unsigned lane = 0; lane < lanes; lane++) epoch_[lane] += origin[lane];

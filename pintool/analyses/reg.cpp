@@ -286,25 +286,19 @@ private:
         uses_ += sum_of(replay.uses);
     }
 
-    // Two rows at a time. A true comparison is -1 in its byte, and a byte can count 255 of them.
+    // A true comparison is -1 in its byte, and a byte can count 255 of them.
     void count_distances() {
-        // The host compares only signed bytes, so both sides are moved down by 128.
-        using TwoRows = signed char __attribute__((vector_size(2 * bank_size), aligned(bank_size), may_alias));
-        using TwoCounts = u8 __attribute__((vector_size(2 * bank_size)));
-        distances_[rows_] = all(far);
-        const size_t pairs = (std::exchange(rows_, 0) + 1) / 2;
-        for (size_t pair = 0; pair < pairs;) {
-            TwoCounts within[distance_bits] = {};
-            for (const size_t end = std::min(pair + 255, pairs); pair < end; pair++) {
-                const TwoRows distances = reinterpret_cast<const TwoRows*>(distances_)[pair] ^ -128;
-                for (unsigned i = 0; i < distance_bits; i++) {
-                    const signed char beyond = (1 << i) + 1 - 128;
-                    within[i] -= TwoCounts(distances < beyond);
-                }
+        using SignedBytes = signed char __attribute__((vector_size(bank_size)));
+        const Bytes* const last = distances_ + std::exchange(rows_, 0);
+        for (const Bytes* row = distances_; row < last;) {
+            Bytes beyond[distance_bits] = {};
+            const size_t rows = std::min<size_t>(last - row, 255);
+            for (const Bytes* const end = row + rows; row < end; row++) {
+                const SignedBytes distances = SignedBytes(at_most(*row, all(far)));  // the host compares only these
+                for (unsigned i = 0; i < distance_bits; i++) beyond[i] -= Bytes(distances > SignedBytes(all(1 << i)));
             }
             for (unsigned i = 0; i < distance_bits; i++)
-                for (const Bytes half : std::bit_cast<std::array<Bytes, 2>>(within[i]))
-                    within_[i] += sum_of(halves_summed(half));
+                within_[i] += rows * bank_size - sum_of(halves_summed(beyond[i]));
         }
     }
 

@@ -123,8 +123,9 @@ public:
     }
 
 private:
+    using Key [[gnu::aligned(4)]] = u64;  // so that a small value needs no padding
     struct Entry {
-        u64 inverted_key;  // so that 0 marks a free entry
+        Key inverted_key;  // so that 0 marks a free entry
         T value;
     };
 

@@ -134,11 +134,12 @@ def test_a_build_with_sve_is_not_for_graviton2(builds, tmp_path):
     assert profile.whole_run_counts["trait_sve"] == 1 + (100000 >> 4)
 
     def is_warned(profile, machine):
-        return any("SVE, which Neoverse-N1" in text for text in mica_phase.predict(profile, machine).warnings)
+        return any("instructions are SVE" in text for text in mica_phase.predict(profile, machine).warnings)
 
     assert is_warned(profile, "c6g.large")
     assert not is_warned(profile, "c7g.large")
     assert not is_warned(builds["aarch64"], "c6g.large")
+    assert "are SVE" in mica_phase.rank(profile, instances=True, pattern="c6g").recommendation.caveats[0]
 
 
 def test_a_report_of_two_builds_has_one_recommendation(builds, tmp_path):

@@ -21,9 +21,7 @@ LIBC = Path(next(line.split()[-1] for line in Path("/proc/self/maps").read_text(
 @pytest.mark.parametrize("name", ["true", "libc", "python", "aarch64"])
 def test_headers_are_those_that_pyelftools_reads(name):
     of_host = {"true": TRUE, "libc": LIBC, "python": Path(sys.executable)}
-    path = of_host.get(name) or cross_build(
-        name, "portable.c", "-lm"
-    )
+    path = of_host.get(name) or cross_build(name, "portable.c", "-lm")
     ours = elf.ElfFile(path)
     with path.open("rb") as file:
         theirs = ELFFile(file)

@@ -96,9 +96,8 @@ def mismatch_warnings(x86_64: Profile, arm64: Profile) -> Iterator[str]:
 def sve_warnings(arm64: Profile, machines: Iterable[MachineFacts]) -> Iterator[str]:
     """Yields a warning if the build uses SVE, and some of these machines lack it."""
     share = arm64.whole_run.get("mix_sve", 0)
-    cores = sorted({machine.microarchitecture for machine in machines}.intersection(_CORES_WITHOUT_SVE))
-    if share >= _NOTABLE_SVE_SHARE and cores:
+    if share >= _NOTABLE_SVE_SHARE and any(machine.microarchitecture in _CORES_WITHOUT_SVE for machine in machines):
         yield Grave(
-            f"{share:.0%} of the arm64 build's instructions are SVE, which {' and '.join(cores)} cannot run; "
-            "for such machines, profile with QEMU_CPU=neoverse-n1, and if need be a build without SVE"
+            f"{share:.0%} of the arm64 build's instructions are SVE, which {' and '.join(_CORES_WITHOUT_SVE)} cannot "
+            "run; for such machines, profile with QEMU_CPU=neoverse-n1, and if need be a build without SVE"
         )

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from mica_phase.base.units import plural
+from mica_phase.system.architectures import AARCH64
 
 from ..common.caveats import NOTABLE_SHARE, is_partial
 from ..common.comparison import MachineComparison
 from ..common.elapsed import greatest_speedup, is_serial, parallelism_of
+from .arm64 import sve_warnings
 from .catalogue import instance_target
 from .comparing import compare_scored
 from .instance_ranking import RankedInstance, relative_cost
@@ -149,6 +151,9 @@ def _caveats(
         yield f"The profiled program failed with status {profile.exit_status}, so this may not be its real work."
     if not profile.complete or (is_partial(profile) and not profile.facts.server):
         yield "The profile covers only a part of the run, and so do the time and the cost."
+    if speeds.arm64:
+        machine = speeds.model.machines[int(on_instances.instances.machines[row])]
+        yield from (f"{warning}." for warning in sve_warnings(speeds.builds[AARCH64], [machine]))
     if instance.architecture == ARM and not speeds.arm64:
         yield "It needs an arm64 build. That is predicted from x86-64 code, so hand-tuned code may be far slower there."
     if profile.facts.server:

@@ -109,10 +109,12 @@ def benchmark(run: Invocation, folder: Path) -> dict[str, Any]:
     path = folder / "profile.h5"
     profiler = [sys.executable, "-m", "mica_phase", "profile", "--force", "-o", str(path)]
     with_memory = [sys.executable, __file__, "--profiler-memory", str(folder / "peak")]
+    # The programs run in a fixed environment, which lacks what tells where these engines are.
+    places = [f"{name}={value}" for name, value in os.environ.items() if name.startswith(("DYNAMORIO", "MICA_PHASE"))]
     wrappers = {
         "native": [],
-        "dynamorio": [*profiler, "--engine", "dynamorio", "--"],
-        "qemu": [*profiler, "--engine", "qemu", "--"],
+        "dynamorio": ["env", *places, *profiler, "--engine", "dynamorio", "--"],
+        "qemu": ["env", *places, *profiler, "--engine", "qemu", "--"],
         "predict": [*profiler, "--engine", "valgrind", "--analyses", "predict", "--"],
         "cachegrind": cachegrind(),
         "all": [*with_memory, *profiler[3:], "--engine", "valgrind", "--"],

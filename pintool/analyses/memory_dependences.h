@@ -36,8 +36,8 @@ public:
         if (origin_ >= latest_origin) restart_times();
     }
 
-    // By instruction: where a store that it reads lies, counted from the horizon before it; or else 0. These are scaled
-    // as a Step's ids are.
+    // By instruction: where a store that it reads lies, counted from the horizon before it; or else 0. Like a Step's
+    // ids, these are scaled so that the host's addressing can make offsets of them.
     static constexpr unsigned producer_scale = 2;
     const u16* producers() const { return producers_.data() + 1; }
     // Further dependences, in order of instruction, with a sentinel at the end.

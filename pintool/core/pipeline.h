@@ -4,7 +4,7 @@
 // and a *position* is a count of that thread's instructions.
 //
 // `plan` decides what happens to the coming instructions, and up to which position. Until then, executions take the
-// fast path, `execute_ordinary`, which only appends them and advances `position_`. Any other execution takes the slow
+// fast path, an `Appender`, which only appends them and advances `position_`. Any other execution takes the slow
 // path, `execute_part`: it calls `settle` to bring the counts up to date, ends whatever ends there, and plans again.
 //
 // While there is a current thread, these hold after every `plan` and between any two executions. `check_invariants`

@@ -150,7 +150,7 @@ const u64* StreamReader::append_whole_blocks(const Image& image, const u64* at, 
     return at;
 }
 
-// The common case: a run of blocks that completed, and do not end in a repeating instruction.
+// A run of blocks that completed, and do not end in a repeating instruction.
 const u64* StreamReader::execute_whole_blocks(const Image& image, const u64* at, const u64* end) {
     constexpr size_t read_ahead = 128;  // words; the writer's core has them in its cache
     Execution executions[256];

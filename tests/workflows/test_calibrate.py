@@ -7,13 +7,12 @@ from functools import partial
 import pytest
 
 import mica_phase
+from mica_phase.models.calibrated.kept_runs import kept_paths
 from mica_phase.models.calibrated.kinds import linear
 from mica_phase.models.calibrated.model_file import read_model
 from mica_phase.models.common.catalogue import MACHINE_MODELS
 from mica_phase.suite.workload import Family
 from mica_phase.workflows import calibration
-
-BASE = "amd-epyc-f25-m1"
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +56,7 @@ def test_evaluating_before_calibrating_says_what_to_do():
         mica_phase.evaluate(machine="here")
 
 
-def test_programs_that_were_kept_get_that_machine_as_a_base(monkeypatch):
+def test_programs_that_were_kept_get_a_kept_machine_as_a_base(monkeypatch):
     kept_names = dict(zip("abc", ("gzip", "xz", "bc"), strict=True))
     workloads = [replace(workload, name=kept_names[workload.name]) for workload in calibration.WORKLOADS[:3]]
     monkeypatch.setattr(calibration, "WORKLOADS", workloads)
@@ -66,8 +65,10 @@ def test_programs_that_were_kept_get_that_machine_as_a_base(monkeypatch):
     monkeypatch.setattr(linear, "_PENALTIES", linear._PENALTIES[:1])  # tuning on the kept runs is most of the time
     machine = mica_phase.calibrate("here")
 
-    model, shipped = (read_model(path) for path in (machine.path, MACHINE_MODELS.shipped_paths()[BASE]))
-    assert (machine.programs, model.card.base_machine) == (3, BASE)
+    model = read_model(machine.path)
+    assert machine.programs == 3
+    assert model.card.base_machine in kept_paths()  # which one depends on the times here; test_transfer.py tests that
+    shipped = read_model(MACHINE_MODELS.shipped_paths()[model.card.base_machine])
     assert {"a", "redis"} <= set(model.card.families)
     assert model.ranges.terms.keys() == shipped.ranges.terms.keys()
     assert mica_phase.predict(calibration.suite_folder() / "gzip.h5", "here").seconds > 0

@@ -94,7 +94,7 @@ def _runs(profiles: Sequence[Profile]) -> list[Run]:
 
 
 def _pair_of_builds(profiles: Sequence[Profile]) -> list[Profile]:
-    """Returns the profiles, that for x86-64 first, if they are its and arm64's whole runs with the same arguments."""
+    """Returns the x86-64 and the arm64 profile, if these are just two whole runs with the same arguments."""
     if sorted(profile.facts.isa for profile in profiles) != [AARCH64, X86_64]:
         return []
     x86_64, arm64 = sorted(profiles, key=lambda profile: profile.facts.isa != X86_64)

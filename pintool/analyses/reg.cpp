@@ -255,7 +255,7 @@ private:
         return done;
     }
 
-    [[gnu::noinline]] void replay_any(const Block& block) {
+    void replay_any(const Block& block) {
         const Summaries::Summary& summary = summaries_->of(block);
         Replay replay{distances_ + rows_};
         const std::span<const Summaries::Extra> extras = summaries_->extras(summary);

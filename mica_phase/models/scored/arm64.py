@@ -54,7 +54,7 @@ def work_ratio(instructions: Sequence[float], cycles: Sequence[float]) -> float:
 
 
 def is_whole(profile: Profile) -> bool:
-    """Whether another build can have done the same work. A number of instructions is other work there."""
+    """Whether it can be set beside another build's. The same --skip or --limit would cut that one elsewhere."""
     return profile.complete and not (profile.facts.skip or profile.facts.limit)
 
 

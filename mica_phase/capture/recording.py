@@ -211,13 +211,13 @@ class Recording:
             )
         details = gather_code_details(self.pipeline, self._saved_files, perf_maps_of(pids, self._started))
         try:
-            assemble(self._journal.file, self._output, details)
+            assembled = assemble(self._journal.file, self._output, details)
         except DamageError as error:
             raise MicaPhaseError(
                 f"cannot write {self._output}: {error}; profile again with longer intervals"
             ) from error
         self.discard()
-        return open_new_profile(self._output)
+        return open_new_profile(self._output, assembled)
 
     def _why_empty(self, facts: RunFacts) -> str:
         warnings = facts.warnings

@@ -1,9 +1,10 @@
 """Turns a journal into a profile: at the end of a run, or after its writer was killed."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import h5py
 import numpy as np
@@ -12,22 +13,47 @@ from isal import isal_zlib
 from mica_phase.base.damage import DamageError
 from mica_phase.base.types import Integers
 from mica_phase.schema.columns import exact_counts
+from mica_phase.schema.settings import Settings
 
 from .code_details import CodeDetails, write_code_details
-from .counts import SLAB_ROWS, Slabs, Table, write_slabs, write_totals
+from .counts import SLAB_ROWS, Slabs, Table, join_slabs, write_slabs, write_totals
 from .estimation import Estimator, is_sampled
 from .header import write_header
 from .journal import WORD_BYTES, Record, RowKind, read_counts, read_records, row_entries
 from .journal_index import JournalIndex, index_journal
-from .layout import ENTRY_FIELDS, number_intervals
+from .layout import ENTRY_FIELDS, INDEX_COLUMNS, number_intervals
 from .safe_hdf5.files import creating
 from .safe_hdf5.tables import COMPRESSION, COMPRESSION_LEVEL, write_table
 
 _ENTRIES_PER_CHUNK = 1 << 14  # of block vectors; each chunk is compressed on its own
+MOST_ROWS_IN_MEMORY = 1000  # of a profile that has just been made; each takes 2 KB
 
 
-def assemble(journal: BinaryIO, output: Path, code_details: CodeDetails | None = None) -> None:
-    """Writes the profile that a journal holds. If it holds none, this raises DamageError and leaves `output` alone."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Assembled:
+    """What a `Profile` holds of a new file, exactly as reading that would give it."""
+
+    settings: Settings
+    run: dict[str, Any]
+    streams: dict[str, Any]
+    intervals: Table
+    counts: Table
+    whole_run_counts: Mapping[str, int]
+    pieces: Table
+
+
+class _WrittenIntervals(NamedTuple):
+    table: Table
+    counts: Slabs
+    whole_run_counts: Mapping[str, int]
+    warnings: list[str]  # about estimated counts
+
+
+def assemble(journal: BinaryIO, output: Path, code_details: CodeDetails | None = None) -> Assembled | None:
+    """Writes the profile that a journal holds. If it holds none, this raises DamageError and leaves `output` alone.
+
+    Returns what was written, which saves opening hundreds of datasets again, or None if the profile is long.
+    """
     index = index_journal(journal)
     order = _interval_order(index)
     # For each row of the journal, its row in the profile, or -1 if it is a stretch that was not analysed.
@@ -39,13 +65,26 @@ def assemble(journal: BinaryIO, output: Path, code_details: CodeDetails | None =
         write_table(file, "streams", index.streams)
         write_table(file, "files", index.files)
         write_table(file, "blocks", index.blocks)
-        warnings = _write_intervals(file, journal, index, order)
+        intervals = _write_intervals(file, journal, index, order)
         _write_block_vectors(file, index, profile_rows)
-        _write_pieces(file, journal, index, profile_rows)
+        pieces = _write_pieces(file, journal, index, profile_rows)
         if code_details:
             write_code_details(file, code_details)
-        run = index.stored_run | {"warnings": index.facts.warnings + warnings}
+        run = index.stored_run | {"warnings": index.facts.warnings + intervals.warnings}
         write_header(file, index.stored_settings, run)
+
+    if len(order) + len(index.pieces["row"]) > MOST_ROWS_IN_MEMORY:
+        return None
+    columns = [name for name in (*INDEX_COLUMNS, "estimated", "stream") if name in intervals.table]
+    return Assembled(
+        settings=index.settings,
+        run=run,
+        streams=index.streams | {"program": np.array(index.streams["program"], object)},
+        intervals={name: intervals.table[name] for name in columns},
+        counts={"instructions": intervals.table["instructions"], **join_slabs(intervals.counts)},
+        whole_run_counts=intervals.whole_run_counts,
+        pieces=join_slabs(pieces) if pieces else {},
+    )
 
 
 def _interval_order(index: JournalIndex) -> Integers:
@@ -86,8 +125,8 @@ def _chunks_of_entries(journal: BinaryIO, row_count: int) -> Iterator[bytearray]
         yield pending.ljust(chunk_bytes, b"\0")
 
 
-def _write_intervals(file: h5py.File, journal: BinaryIO, index: JournalIndex, order: Integers) -> list[str]:
-    """Writes the tables `counts`, `intervals` and `whole_run`. Returns any warnings about estimated counts."""
+def _write_intervals(file: h5py.File, journal: BinaryIO, index: JournalIndex, order: Integers) -> _WrittenIntervals:
+    """Writes the tables `counts`, `intervals` and `whole_run`."""
     intervals = _interval_table(index, order)
     offsets = index.rows["offset"][order]
     warnings = []
@@ -97,13 +136,18 @@ def _write_intervals(file: h5py.File, journal: BinaryIO, index: JournalIndex, or
         if len(order) and not estimator.analysed.any():
             raise DamageError("the run ended before an interval was analysed in full")
         intervals["estimated"] = (~estimator.analysed).astype(np.int64)
-        totals = write_slabs(file, "counts", lambda: map(estimator.fill_in, slabs()))
+        counts = _filled_in(slabs, estimator)
         warnings = estimator.warnings(slabs())
     else:
-        totals = write_slabs(file, "counts", _slabs(journal, index.count_names, offsets, {}))
+        counts = _slabs(journal, index.count_names, offsets, {})
+    totals = write_slabs(file, "counts", counts)
     write_table(file, "intervals", intervals)
-    write_totals(file, intervals["instructions"], totals)
-    return warnings
+    whole_run_counts = write_totals(file, intervals["instructions"], totals)
+    return _WrittenIntervals(intervals, counts, whole_run_counts, warnings)
+
+
+def _filled_in(slabs: Slabs, estimator: Estimator) -> Slabs:
+    return lambda: map(estimator.fill_in, slabs())
 
 
 def _interval_table(index: JournalIndex, order: Integers) -> dict[str, Integers]:
@@ -146,13 +190,16 @@ def _write_block_vectors(file: h5py.File, index: JournalIndex, profile_rows: Int
     write_table(file, "block_vectors", vectors)
 
 
-def _write_pieces(file: h5py.File, journal: BinaryIO, index: JournalIndex, profile_rows: Integers) -> None:
+def _write_pieces(file: h5py.File, journal: BinaryIO, index: JournalIndex, profile_rows: Integers) -> Slabs | None:
+    """Writes the table `pieces` and returns it, if there are any."""
     rows = profile_rows[index.pieces["row"]]
     if not len(rows):
-        return
+        return None
     order = np.argsort(rows, kind="stable")
     leading = {"row": rows[order], "instructions": index.pieces["instructions"][order]}
-    write_slabs(file, "pieces", _slabs(journal, index.count_names, index.pieces["offset"][order], leading))
+    pieces = _slabs(journal, index.count_names, index.pieces["offset"][order], leading)
+    write_slabs(file, "pieces", pieces)
+    return pieces
 
 
 def _slabs(journal: BinaryIO, names: list[str], offsets: Integers, leading: Mapping[str, Integers]) -> Slabs:

@@ -25,11 +25,13 @@ def write_counts(file: h5py.File, instructions: Integers, counts: Table, without
     write_totals(file, instructions, known_totals)
 
 
-def write_totals(file: h5py.File, instructions: Integers, totals: Mapping[str, int]) -> None:
-    """Writes the group `whole_run`: the sum of the intervals' instructions, and `totals`."""
-    whole_run = file.create_group("whole_run", track_order=True)
-    for name, total in {"instructions": instructions.sum(), **totals}.items():
-        write_dataset(whole_run, name, np.array(total, np.int64))
+def write_totals(file: h5py.File, instructions: Integers, totals: Mapping[str, int]) -> dict[str, int]:
+    """Writes the group `whole_run` and returns it: the sum of the intervals' instructions, and `totals`."""
+    whole_run = {"instructions": int(instructions.sum()), **totals}
+    group = file.create_group("whole_run", track_order=True)
+    for name, total in whole_run.items():
+        write_dataset(group, name, np.array(total, np.int64))
+    return whole_run
 
 
 def write_slabs(file: h5py.File, table_name: str, slabs: Slabs) -> Mapping[str, int]:
@@ -48,9 +50,8 @@ def write_slabs(file: h5py.File, table_name: str, slabs: Slabs) -> Mapping[str, 
     # Reading a long profile is mostly decompression, and half as many bytes take half as long.
     dtype = np.int32 if largest <= np.iinfo(np.int32).max else np.int64
     if rows < SLAB_ROWS:
-        parts = list(slabs())
-        for name in totals:
-            write_dataset(group, name, np.concatenate([part[name] for part in parts]).astype(dtype))
+        for name, values in join_slabs(slabs).items():
+            write_dataset(group, name, values.astype(dtype))
         return totals
     # Without a cache, HDF5 does not hold on to the chunks of every column until the file is closed.
     options = {"shape": (rows,), "dtype": dtype, "chunks": (SLAB_ROWS,), "rdcc_nbytes": 1, **COMPRESSION}
@@ -61,6 +62,12 @@ def write_slabs(file: h5py.File, table_name: str, slabs: Slabs) -> Mapping[str, 
             datasets[name][written : written + len(values)] = values
         written += _row_count(slab)
     return totals
+
+
+def join_slabs(slabs: Slabs) -> Table:
+    """Returns all the rows at once."""
+    parts = list(slabs())
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _row_count(slab: Table) -> int:

@@ -20,6 +20,7 @@ from mica_phase.schema.columns import columns_for
 from mica_phase.schema.records import Column
 from mica_phase.schema.settings import Settings
 
+from .assemble import MOST_ROWS_IN_MEMORY, Assembled
 from .deferred import DeferredTable
 from .features import feature_matrix, trainable_features
 from .header import parse_run_facts, read_run, read_settings
@@ -33,8 +34,6 @@ from .streams import Streams
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_MOST_READ_AT_ONCE = 1000  # intervals of a profile that has just been made; each takes 2 KB
 
 
 class _Labelled(Protocol):
@@ -344,9 +343,24 @@ def open_profiles(paths: Profiles) -> list[Profile]:
     return list(by_file.values())
 
 
-def open_new_profile(path: Path) -> Profile:
-    """Opens a profile for the run that has just written it, whose memory must not grow with its length."""
-    return _read(path, name=path, defer_counts=True)
+def open_new_profile(path: Path, assembled: Assembled | None = None) -> Profile:
+    """Opens a profile for the run that has just written it, whose memory must not grow with its length.
+
+    Given what `assemble` returned, this does not read the file.
+    """
+    if assembled is None:
+        return _read(path, name=path, defer_counts=True)
+    return Profile(
+        path=path,
+        settings=assembled.settings,
+        run=assembled.run,
+        intervals=assembled.intervals,
+        counts=assembled.counts,
+        whole_run_counts=assembled.whole_run_counts,
+        measurements={},
+        _streams=assembled.streams,
+        _pieces=assembled.pieces,
+    )
 
 
 def open_to_measure(profile: StrPath | Profile, machine: str, force: bool) -> Profile:
@@ -387,7 +401,7 @@ def _read(source: Path, name: Path, defer_counts: bool = False) -> Profile:
     pieces: Mapping[str, Integers] = {}
     with reading(source, name) as file:
         tables = ProfileTables(file)
-        if defer_counts and tables.length > _MOST_READ_AT_ONCE:
+        if defer_counts and tables.length > MOST_ROWS_IN_MEMORY:
             counts = DeferredTable(source, tables.count_names, lambda held: _read(held, name).counts)
             if tables.has_pieces():
                 pieces = DeferredTable(source, [*tables.count_names, "row"], lambda held: _read(held, name)._pieces)

@@ -61,7 +61,7 @@ class ProfileTables:
             least = 1 if name == "instructions" else 0
             if (last_pieces < least).any():
                 raise DamageError("the pieces of an interval are more than the interval")
-        return pieces | {"row": rows}
+        return {"row": rows} | pieces
 
     def read_whole_run_counts(self) -> dict[str, int]:
         """Returns the whole-run value of each count that has one."""

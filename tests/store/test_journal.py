@@ -1,5 +1,6 @@
 """Journals that killed runs leave, and the memory that a run's rows take."""
 
+import dataclasses
 import json
 import pickle
 import random
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import zlib
 
+import numpy as np
 import pytest
 
 import mica_phase
@@ -32,7 +34,8 @@ def leave_journal(assemble, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(Recording, "finish", fail)
             with pytest.raises(KeyboardInterrupt):
-                mica_phase.profile([assemble(LOOP.format(1000))], output, interval=500, **options)
+                # Choosing an engine may run a self-test, which would fail in place of this run.
+                mica_phase.profile([assemble(LOOP.format(1000))], output, engine="valgrind", interval=500, **options)
         return journal.journal_path(output)
 
     return run
@@ -128,3 +131,25 @@ def test_a_long_new_profile_has_its_counts_after_its_file_is_gone(run_profile, a
     assert profile.counts["kind_control"].tolist() == [49] + [50] * 4999 + [1]
     assert Grains.of(profile, 300_001).profile.intervals["instructions"].tolist() == [300_001, 200_003]
     assert pickle.loads(pickle.dumps(profile)).counts.keys() == profile.counts.keys()
+
+
+@pytest.mark.parametrize(("sample", "grain"), [(False, 10_000_000), (False, 30_001), (True, 10_000_000)])
+def test_a_new_profile_is_what_its_file_holds(tmp_path, monkeypatch, sample, grain):
+    monkeypatch.setattr("mica_phase.capture.recording.GRAIN", grain)
+    program = shutil.copy(shutil.which("sh"), tmp_path / "sh\udcff")
+    script = "i=0; while [ $i -lt 300 ]; do i=$((i + 1)); done; exec true"
+    new = mica_phase.profile([program, "-c", script], tmp_path / "a.h5", interval=20_000, sample=sample)
+    stored = mica_phase.open_profile(new.path)
+    assert new.estimated.any() == sample
+    assert bool(new._pieces) == (grain < new.instructions)
+    for field in dataclasses.fields(stored):
+        assert described(getattr(new, field.name)) == described(getattr(stored, field.name)), field.name
+
+
+def described(value):
+    """Gives what `==` can compare, with the types and the order of keys."""
+    if isinstance(value, dict):
+        return [(key, described(item)) for key, item in value.items()]
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.tolist()
+    return type(value), value

@@ -3,11 +3,13 @@
 import gc
 import signal
 import sys
-from importlib import import_module
+from collections.abc import MutableMapping
+from typing import cast
 
 import click
 
 from mica_phase.base.errors import MicaPhaseError, reason
+from mica_phase.base.registry import Registry
 from mica_phase.base.version import __version__
 
 from .notices import print_notices
@@ -40,7 +42,24 @@ _NEVER_WARN = ("completion", "doctor")
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+class _Commands(Registry[click.Command]):
+    """The commands by name. Each is imported only when it is run, or listed in the help."""
+
+    def __init__(self) -> None:
+        super().__init__(__name__, {module.removesuffix("_"): f"{module}:command" for module in _COMMAND_MODULES})
+        self._loaded: dict[str, click.Command] = {}
+
+    def __getitem__(self, name: str) -> click.Command:
+        if name not in self._loaded:
+            command = super().__getitem__(name)
+            self._loaded[name] = command if name in _NEVER_WARN else verbose_option(command)
+        return self._loaded[name]
+
+
+@click.group(
+    commands=cast(MutableMapping[str, click.Command], _Commands()),  # click changes it only in `add_command`
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(__version__, prog_name="mica-phase")
 def commands() -> None:
     """How fast will my program run on a machine I don't have, and why?
@@ -50,11 +69,6 @@ def commands() -> None:
       mica-phase rank app.h5
       mica-phase predict app.h5 --machine NAME
     """
-
-
-for _name in _COMMAND_MODULES:
-    _command = import_module(f"{__name__}.{_name}").command
-    commands.add_command(_command if _name in _NEVER_WARN else verbose_option(_command))
 
 
 def main() -> None:

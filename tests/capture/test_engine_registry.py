@@ -63,7 +63,13 @@ def test_a_record_has_the_name_that_it_is_registered_under(name):
 
 
 def test_the_command_line_loads_no_engine():
-    script = "import sys, mica_phase.cli; print(*(name for name in sys.modules if '.engines.' in name))"
+    script = """
+import sys
+from mica_phase.cli import commands
+
+list(commands.commands.values())
+print(*(name for name in sys.modules if '.engines.' in name))
+"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == [
         "mica_phase.capture.engines.record"
     ]

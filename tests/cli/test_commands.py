@@ -172,7 +172,13 @@ def test_users_text_stays_text(tmp_path):
 
 
 def test_help_loads_no_heavy_library():
-    script = "import sys, mica_phase.cli; print(*{'numpy', 'h5py', 'rich', 'lightgbm', 'sklearn'} & set(sys.modules))"
+    script = """
+import sys
+from mica_phase.cli import commands
+
+list(commands.commands.values())
+print(*{'numpy', 'h5py', 'rich', 'lightgbm', 'sklearn'} & set(sys.modules))
+"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"
 
 
@@ -189,6 +195,7 @@ def test_doctor_passes_its_self_test():
 
 
 def test_without_the_front_end_the_package_to_add_is_named(tmp_path, monkeypatch):
+    monkeypatch.delenv("DYNAMORIO_HOME", raising=False)
     monkeypatch.setattr("mica_phase.capture.engines.valgrind.launcher_path", lambda: tmp_path / "launcher")
     with pytest.raises(mica_phase.MicaPhaseError, match="apt install valgrind"):
         mica_phase.profile(["true"], tmp_path / "a.h5")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mica_phase.base.types import Integers
+from mica_phase.base.types import Integers, Mask
 
 from .digest import digest
 from .elf import LOAD, NOTE, UNDEFINED_SECTION, UNREADABLE, UNWIND_HEADER, ElfFile, SymbolTable, text_at
@@ -75,13 +75,19 @@ def _find_symbols(elf: ElfFile, offsets: Integers) -> Symbols:
 
     names = dict.fromkeys((section.address for section in stubs), PLT) | _names_at(used, tables)
     # What follows the end of a function may be any number of others.
-    is_function = np.isin(used, unwind_starts) | np.isin(used, list(names))
+    is_function = _is_among(used, unwind_starts) | _is_among(used, np.array(list(names), np.int64))
     start_offsets = np.where(is_function, used - (addresses - offsets)[first_pieces], 0).clip(min=0)
     functions = [
         Symbol(names.get(address, ""), offset)
         for address, offset in zip(used.tolist(), start_offsets.tolist(), strict=True)
     ]
     return Symbols(functions, indexes)
+
+
+def _is_among(values: Integers, others: Integers) -> Mask:
+    """Does what `np.isin` does. That would import `numpy.ma`, which takes as long as finding the symbols."""
+    ascending = np.sort(others)
+    return ascending.searchsorted(values, side="left") < ascending.searchsorted(values, side="right")
 
 
 def addresses_of(elf: ElfFile, offsets: Integers) -> Integers:
@@ -102,7 +108,7 @@ def _function_tables(elf: ElfFile) -> Iterator[SymbolTable]:
 def _names_at(addresses: Integers, tables: list[SymbolTable]) -> dict[int, str]:
     names: dict[int, str] = {}
     for symbols, strings in tables:
-        for start, address in symbols[np.isin(symbols["address"], addresses)][["name", "address"]].tolist():
+        for start, address in symbols[_is_among(symbols["address"], addresses)][["name", "address"]].tolist():
             name = text_at(strings, start)
             # Of several names for one address, the shortest is the usual one.
             if address not in names or len(name) < len(names[address]):

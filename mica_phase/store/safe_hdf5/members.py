@@ -6,7 +6,7 @@ A profile has hundreds of small datasets. They go through h5py's low-level inter
 import json
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
 
@@ -131,10 +131,14 @@ def read_dataset(dataset: Dataset, part: slice | None = None) -> NDArray[Any]:
 
 def write_dataset(parent: h5py.Group, name: str, values: NDArray[Any]) -> None:
     """Stores numbers without compression."""
-    space = h5py.h5s.create_simple(values.shape)
-    kind = h5py.h5t.py_create(values.dtype, logical=True)
+    kind, space = _type_and_space(values.dtype, values.shape)
     handle = h5py.h5d.create(parent.id, name.encode(), kind, space, dcpl=_without_dates())
-    handle.write(h5py.h5s.ALL, h5py.h5s.ALL, np.asarray(values, order="C"))
+    handle.write(h5py.h5s.ALL, h5py.h5s.ALL, np.asarray(values, order="C"), mtype=kind)
+
+
+@lru_cache(maxsize=1)  # the columns of a table are alike, and making these takes a third of writing a short one
+def _type_and_space(dtype: np.dtype[Any], shape: tuple[int, ...]) -> tuple[Any, Any]:
+    return h5py.h5t.py_create(dtype, logical=True), h5py.h5s.create_simple(shape)
 
 
 @cache

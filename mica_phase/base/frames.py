@@ -1,9 +1,8 @@
 """Lets a pandas DataFrame stand wherever the file of a table may."""
 
+import os
 from pathlib import Path, PosixPath
 from typing import Any, Protocol, runtime_checkable
-
-from .types import StrPath
 
 
 @runtime_checkable
@@ -31,7 +30,7 @@ class Series(Protocol):
     def to_frame(self) -> Any: ...
 
 
-TableSource = StrPath | Frame
+TableSource = str | os.PathLike[str] | Frame
 
 
 class FramePath(PosixPath):

@@ -1,40 +1,41 @@
 """Carries rows from the native pipeline to the journal, and from there into the profile."""
 
 import logging
+import operator
 import os
+import resource
 import time
+from array import array
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import partial
+from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
 from msgspec.structs import replace
 
 from mica_phase.base.atomic import cannot_write, check_output
 from mica_phase.base.damage import DamageError
 from mica_phase.base.errors import MicaPhaseError, reason
-from mica_phase.base.types import Integers, StrPath
 from mica_phase.base.units import format_count
 from mica_phase.base.version import __version__
 from mica_phase.isa.decoders import find_call_kinds, find_decoder
 from mica_phase.schema.settings import GRAIN, Settings
-from mica_phase.store.assemble import assemble
-from mica_phase.store.journal import ROW_HEAD, CodeFile, JournalWriter, Record, RowKind, file_stamp
+from mica_phase.store.journal import ROW_HEAD, CodeFile, JournalWriter, Record, RowKind, Stream, file_stamp
 from mica_phase.store.layout import BLOCK_FIELDS
-from mica_phase.store.profile import Profile, open_new_profile
 from mica_phase.store.recovery import move_journal_aside, recover
 from mica_phase.store.run_facts import Host, RunFacts
-from mica_phase.store.streams import Stream
 from mica_phase.system.architectures import X86_64
 from mica_phase.system.digest import digest
 from mica_phase.system.host import describe_host
 from mica_phase.system.native import core
-from mica_phase.system.perf_maps import perf_maps_of
 
-from .code_details import gather_code_details
 from .native_pipeline import Coverage, make_pipeline
+
+if TYPE_CHECKING:
+    from mica_phase.base.types import StrPath
+    from mica_phase.store.profile import Profile
 
 # The journal starts with this warning. A run that ends in any orderly way replaces it.
 KILLED = "the profiler was stopped before the program ended; the profile has the rows finished by then"
@@ -43,6 +44,9 @@ _BYTES_PER_BLOCK = 8 * len(BLOCK_FIELDS)
 
 # From this many instructions on, a message gives a rounded count beside the exact one.
 _HARD_TO_READ = 1_000_000
+
+# What only `finish` needs, in two parts that take about equally long to import. The second loads h5py.
+_FINISHING_MODULES = ("numpy", "mica_phase.store.profile")
 
 # In instructions. A sampled run analyses about a third of this many in any case.
 _WORTH_SAMPLING = 300_000_000
@@ -86,7 +90,8 @@ class Recording:
         self._started = time.time()
         self._saved_blocks = 0
         self._saved_files: list[CodeFile] = []
-        self._counts_of_pieces: dict[int, Integers] = {}  # by stream: of its open interval, so far
+        self._counts_of_pieces: dict[int, bytes] = {}  # by stream: of its open interval, so far
+        self._modules_to_load = iter(_FINISHING_MODULES)
 
         _make_way(output, force)
         self._journal = JournalWriter(output)
@@ -101,6 +106,10 @@ class Recording:
 
     def open_stream(self) -> core.StreamReader:
         """Returns the reader of a new event stream. It takes the decoder of the instruction set that is named there."""
+        if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+            # The stream might leave the libraries no room, and they would fail only once the program has started.
+            for module in self._modules_to_load:
+                import_module(module)
         try:
             return core.StreamReader(self.pipeline, partial(find_decoder, settings=self._settings), find_call_kinds)
         except RuntimeError as error:
@@ -108,7 +117,7 @@ class Recording:
                 f"{reason(error)}; it takes 1 GiB of address space, so check `ulimit -v -f`"
             ) from error
 
-    def open_trace(self, trace: StrPath) -> core.TraceReader:
+    def open_trace(self, trace: "StrPath") -> core.TraceReader:
         """Returns a reader to feed with the text of `trace`, which is one thread with x86-64's register numbers."""
         self._journal.add_streams([Stream(process=0, thread=0, parent=-1, forked=False, program=os.fspath(trace))])
         return core.TraceReader(self.pipeline, X86_64)
@@ -121,6 +130,14 @@ class Recording:
         ]
         if described:
             self._journal.add_streams(described)
+
+    def load_next_library(self) -> None:
+        """Imports a part of what `finish` needs, if any is left. An engine starts up on another core meanwhile.
+
+        Read the stream between two calls: halfway through its start, an engine waits until we have found its process.
+        """
+        if module := next(self._modules_to_load, None):
+            import_module(module)
 
     def would_gain_by_sampling(self) -> bool:
         """Whether so much is being analysed in full that sampling could leave most of it out."""
@@ -170,12 +187,14 @@ class Recording:
             self._journal.add(Record.ROW, head + row.block_vector)
             return
         # The pipeline gives the counts since the stream's last piece. The row of an interval holds all of its counts.
-        interval_counts = np.frombuffer(row.counts, np.int64) + self._counts_of_pieces.pop(row.stream, 0)
+        interval_counts = row.counts
+        if earlier_counts := self._counts_of_pieces.pop(row.stream, None):
+            interval_counts = _add_counts(earlier_counts, row.counts)
         if row.kind == RowKind.PIECE:
             self._journal.add(Record.PIECE, head + row.counts)
             self._counts_of_pieces[row.stream] = interval_counts
         else:
-            self._journal.add(Record.ROW, head + interval_counts.tobytes() + row.block_vector)
+            self._journal.add(Record.ROW, head + interval_counts + row.block_vector)
             self.intervals += 1
 
     def _flush(self) -> None:
@@ -187,11 +206,18 @@ class Recording:
                 f"command on {self._output} finds them; make room and profile again"
             ) from error
 
-    def finish(self, facts: RunFacts, pids: Iterable[int] = ()) -> Profile:
+    def finish(self, facts: RunFacts, pids: Iterable[int] = ()) -> "Profile":
         """Writes the profile and returns it.
 
         `facts` are this recording's, updated with how the run ended. `pids` are those of the run's processes.
         """
+        # Here, so that a run need not load NumPy and h5py to start.
+        from mica_phase.store.assemble import assemble
+        from mica_phase.store.profile import open_new_profile
+        from mica_phase.system.perf_maps import perf_maps_of
+
+        from .code_details import gather_code_details
+
         self.pipeline.drain()
         self.save_rows()
         self._add_files()  # code may have been defined since the last row
@@ -253,6 +279,10 @@ class Recording:
         if not self.intervals and not self._journal.file.closed:
             self.discard()
         self._journal.file.close()
+
+
+def _add_counts(first: bytes, second: bytes) -> bytes:
+    return array("q", map(operator.add, array("q", first), array("q", second))).tobytes()
 
 
 def _opening_facts(facts: RunFacts, coverage: Coverage) -> RunFacts:

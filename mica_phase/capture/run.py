@@ -1,4 +1,8 @@
-"""Profiles a program."""
+"""Profiles a program.
+
+The engine is started before NumPy and h5py are loaded, so that it gets going on another core meanwhile. Hence nothing
+that this module imports at its top may load them: see `Recording.load_next_library`.
+"""
 
 import os
 import signal
@@ -8,19 +12,18 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from mica_phase.base.errors import MicaPhaseError, reason
 from mica_phase.base.frames import TableSource
 from mica_phase.base.progress import Progress, silent
-from mica_phase.base.types import StrPath
 from mica_phase.base.units import parse_count
 from mica_phase.isa.x86_64.groups import check_groups
 from mica_phase.schema.analyses import REGISTRY
 from mica_phase.schema.options import parse_settings
 from mica_phase.schema.settings import DEFAULT_INTERVAL, DEFAULT_WINDOWS
-from mica_phase.store.profile import Profile
 from mica_phase.store.run_facts import InputFile, RunFacts, ServerFacts
 from mica_phase.system.architectures import X86_64
 from mica_phase.system.elf import has_section
@@ -31,15 +34,16 @@ from mica_phase.system.program import Command, Program, Redirection, describe_in
 from .engine_choice import choose_engine
 from .engines import AUTO_ENGINE
 from .engines.record import Engine
-from .group_files import read_groups
 from .inputs import FileRead, Surroundings
 from .native_pipeline import Coverage
-from .parallelism import add_parallelism
 from .paused_run import PausedRun
 from .program_run import ProgramRun, StandardStreams
 from .recording import Recording
-from .served_run import ServedRun
 from .serving.options import Load, parse_load
+
+if TYPE_CHECKING:
+    from mica_phase.base.types import StrPath
+    from mica_phase.store.profile import Profile
 
 # A program with region marks has a section of this name: see pintool/include/mica_phase.h.
 _REGION_SECTION = ".mica_phase_regions"
@@ -47,11 +51,11 @@ _REGION_SECTION = ".mica_phase_regions"
 
 def profile(
     command: Command,
-    output: StrPath,
+    output: "StrPath",
     *,
     interval: int | str = DEFAULT_INTERVAL,
     engine: str = AUTO_ENGINE,
-    sysroot: StrPath | None = None,
+    sysroot: "StrPath | None" = None,
     analyses: str | Iterable[str] | None = None,
     definitions: str = "default",
     skip: int | str = 0,
@@ -70,13 +74,13 @@ def profile(
     groups: TableSource | None = None,
     append_pid: bool = False,
     force: bool = False,
-    cwd: StrPath | None = None,
+    cwd: "StrPath | None" = None,
     env: Mapping[str, str] | None = None,
     stdin: Redirection = None,
     stdout: Redirection = None,
     stderr: Redirection = None,
     progress: Progress = silent,
-) -> Profile:
+) -> "Profile":
     """Runs a program once, and writes its profile.
 
     Every instruction in user mode is counted, in all threads and child processes. A count of instructions may be
@@ -164,6 +168,8 @@ def profile(
         ilp_windows=ilp_windows,
     )
     if groups is not None and any(REGISTRY[name].takes_groups for name in settings.analyses):
+        from .group_files import read_groups
+
         settings = replace(settings, groups=read_groups(groups))
         check_groups(settings.groups)
     skip_count = parse_count(skip, "--skip")
@@ -231,19 +237,23 @@ def profile(
         raise MicaPhaseError(f"{outcome.failure}; the rows so far are in {output}")
     # A server's threads are as busy as its load makes them, and under an engine that is far busier than natively.
     if result.threads > 1 and result.complete and not server_load:
+        from .parallelism import add_parallelism
+
         return add_parallelism(result, wait_events, Path(program.executable))
     return result
 
 
 def _make_run(reader: core.StreamReader, recording: Recording, load: Load | None, paused: bool) -> ProgramRun:
     if load:
+        from .served_run import ServedRun
+
         return ServedRun(reader, recording, load)
     if paused:
         return PausedRun(reader, recording)
     return ProgramRun(reader, recording)
 
 
-def _refuse_to_overwrite(program: Program, output: StrPath) -> None:
+def _refuse_to_overwrite(program: Program, output: "StrPath") -> None:
     named_file = Path(program.folder, program.path)  # for a script, this is not the executable
     if os.path.realpath(output) in (os.path.realpath(named_file), os.path.realpath(program.executable)):
         raise MicaPhaseError(f"{output} is the program itself; choose another output name")

@@ -4,15 +4,18 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.isa.x86_64.known_answers import KNOWN_ANSWERS
-from mica_phase.store.profile import Profile, streams_of
 from mica_phase.system.host import cpu_flags
 from mica_phase.system.installation import INSTALL_BUILD_TOOLS, built_folder
 
+if TYPE_CHECKING:
+    from mica_phase.store.profile import Profile
+
 # The function `profile`. It is passed in, since it runs this test itself when it chooses an engine.
-Profiler = Callable[..., Profile]
+Profiler = Callable[..., "Profile"]
 
 # In instructions. Most of the programs run for several such intervals, and the answers are sums over them.
 _INTERVAL = 1000
@@ -48,7 +51,9 @@ def _find_fault(name: str, engine: str, profile: Profiler, output: Path) -> str 
     return "; ".join(_wrong_answers(name, result)) or None
 
 
-def _wrong_answers(name: str, result: Profile) -> list[str]:
+def _wrong_answers(name: str, result: "Profile") -> list[str]:
+    from mica_phase.store.profile import streams_of  # here, so that a run need not load NumPy to start
+
     programs = streams_of(result).program
     counts = {**result.whole_run_counts, "streams": len(programs)}
     faults = []

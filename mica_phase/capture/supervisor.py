@@ -74,6 +74,7 @@ class Supervisor:
         try:
             with self._catching_signals():
                 while True:
+                    self._recording.load_next_library()
                     all_ended = self._step()
                     if all_ended:
                         break

@@ -85,6 +85,7 @@ def command(
     in user mode is counted: those of the dynamic loader, of libraries and of child processes too.
     """
     _check_combination(program, trace, measure)
+    _let_blas_threads_sleep()
     if config:
         for name, value in api.read_mica_config(config).items():
             if not _was_given(name):
@@ -121,6 +122,13 @@ def written(profile: "api.Profile") -> str:
     """Returns the message that a profile has been written."""
     instructions = format_count(profile.instructions)
     return f"wrote {profile.path}: {instructions} instructions in {plural(len(profile), 'interval')}"
+
+
+def _let_blas_threads_sleep() -> None:
+    """Once NumPy is loaded, OpenBLAS's idle threads spin for a tenth of a second on the cores that the run needs."""
+    if "OPENBLAS_THREAD_TIMEOUT" not in os.environ:
+        # In cycles, as a power of two. `putenv` leaves out `os.environ`, which is what the program gets.
+        os.putenv("OPENBLAS_THREAD_TIMEOUT", "4")
 
 
 def _default_output(source: str) -> str:

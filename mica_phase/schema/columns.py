@@ -1,14 +1,14 @@
 """The columns of all analyses together, and how their values merge over intervals."""
 
 from collections.abc import Mapping
-
-import numpy as np
-
-from mica_phase.base.types import Floats, Integers
+from typing import TYPE_CHECKING
 
 from .analyses import REGISTRY
 from .records import INCREMENT_PREFIX, Column
 from .settings import Settings
+
+if TYPE_CHECKING:
+    from mica_phase.base.types import Floats, Integers
 
 # The counts that do not add up over intervals.
 NOT_ADDITIVE = tuple(count for analysis in REGISTRY.values() for count in analysis.not_additive)
@@ -34,7 +34,7 @@ def exact_counts(settings: Settings) -> set[str]:
     return names
 
 
-def merge_counts(counts: Mapping[str, Integers]) -> dict[str, int]:
+def merge_counts(counts: Mapping[str, "Integers"]) -> dict[str, int]:
     """Returns the whole-run value of each count: its sum, or the sum of its increments where it has those."""
     totals = {}
     for name, values in counts.items():
@@ -43,11 +43,13 @@ def merge_counts(counts: Mapping[str, Integers]) -> dict[str, int]:
     return totals
 
 
-def group_means(values: Floats, instructions: Integers, groups: Integers, per_cycle: bool = False) -> Floats:
+def group_means(values: "Floats", instructions: "Integers", groups: "Integers", per_cycle: bool = False) -> "Floats":
     """Returns the mean of `values` in each group of intervals, weighted by instructions and leaving out NaN.
 
     Of a rate `per_cycle` it is the cycles that add up, so the mean is harmonic, and leaves out zeros too.
     """
+    import numpy as np  # here, so that a run need not load it to start
+
     known = np.isfinite(values)
     if per_cycle:
         known &= values > 0

@@ -21,9 +21,10 @@ from .estimation import Estimator, is_sampled
 from .header import write_header
 from .journal import WORD_BYTES, Record, RowKind, read_counts, read_records, row_entries
 from .journal_index import JournalIndex, index_journal
-from .layout import ENTRY_FIELDS, INDEX_COLUMNS, number_intervals
+from .layout import ENTRY_FIELDS, INDEX_COLUMNS
 from .safe_hdf5.files import creating
 from .safe_hdf5.tables import COMPRESSION, COMPRESSION_LEVEL, write_table
+from .streams import number_intervals
 
 _ENTRIES_PER_CHUNK = 1 << 14  # of block vectors; each chunk is compressed on its own
 MOST_ROWS_IN_MEMORY = 1000  # of a profile that has just been made; each takes 2 KB

@@ -19,11 +19,12 @@ from mica_phase.system.architectures import DEFAULT_ISA
 
 from .counts import Table, write_counts
 from .header import write_header
-from .layout import BLOCK_FIELDS, ENTRY_FIELDS, INDEX_COLUMNS, VECTOR_FIELDS, number_intervals
+from .layout import BLOCK_FIELDS, ENTRY_FIELDS, INDEX_COLUMNS, VECTOR_FIELDS
 from .measurement import Measurement, write_measurement
 from .run_facts import IMPORTED, RunFacts
 from .safe_hdf5.files import creating
 from .safe_hdf5.tables import write_table
+from .streams import number_intervals
 
 
 @dataclass(frozen=True, eq=False)

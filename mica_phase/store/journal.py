@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Annotated, Any, BinaryIO, NamedTuple
 
 import msgspec
 from isal import isal_zlib  # zlib's format, several times faster
@@ -15,10 +15,10 @@ from isal import isal_zlib  # zlib's format, several times faster
 from mica_phase.base.atomic import cannot_write
 from mica_phase.base.damage import DamageError
 from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.units import LARGEST_COUNT
 from mica_phase.schema.settings import Settings
 
 from .run_facts import RunFacts
-from .streams import Stream
 
 MAGIC = b"mica-phase journal 1\n"  # the start of the file; after it come the records
 WORD_BYTES = 8  # every number in a row or a block is a signed 64-bit word
@@ -28,6 +28,8 @@ ROW_HEAD = struct.Struct("<5q")  # the fields of `RowHead`
 _FRAME = struct.Struct("<BII")
 _LARGEST_RECORD = 1 << 28  # bytes; a row of ten million blocks
 _COMPRESSION_LEVEL = 1  # 0 is little faster, and packs much worse
+
+_Number = Annotated[int, msgspec.Meta(ge=-1, lt=LARGEST_COUNT)]
 
 
 class Record(IntEnum):
@@ -57,6 +59,16 @@ class RowHead(NamedTuple):
     start: int  # the stream's instructions before it
     instructions: int
     count_bytes: int  # the size of the counts that follow
+
+
+class Stream(msgspec.Struct, frozen=True, kw_only=True):
+    """One thread between two execs."""
+
+    process: _Number  # numbered from 0
+    thread: _Number  # numbered from 0 in its process
+    parent: _Number  # the parent process, or -1
+    forked: bool  # it began as a copy of its parent, not with an exec
+    program: str  # the path of the executable
 
 
 class CodeFile(msgspec.Struct, frozen=True, kw_only=True):

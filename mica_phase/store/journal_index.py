@@ -13,12 +13,11 @@ from mica_phase.base.types import Integers
 from mica_phase.schema.settings import Settings
 
 from .header import parse_run_facts, parse_stored_settings
-from .journal import ROW_HEAD, WORD_BYTES, CodeFile, Entry, Record, RowKind, parse_json, read_records, row_head
+from .journal import ROW_HEAD, WORD_BYTES, CodeFile, Entry, Record, RowKind, Stream, parse_json, read_records, row_head
 from .layout import BLOCK_FIELDS, ENTRY_FIELDS
 from .run_facts import RunFacts
 from .safe_hdf5.tables import MOST_VALUES
 from .safe_hdf5.values import checked_integers
-from .streams import Stream
 
 # `offset` is that of the record in the journal, and `entries` is the length of the row's block vector.
 _ROW_FIELDS = ("offset", "stream", "kind", "start", "instructions", "entries")

@@ -7,7 +7,6 @@ from typing import BinaryIO
 from mica_phase.base.damage import DamageError
 from mica_phase.base.errors import MicaPhaseError
 
-from .assemble import assemble
 from .journal import Record, file_stamp, is_journal, journal_path, parse_json, read_records, try_lock
 
 
@@ -35,6 +34,8 @@ def recover(profile: Path, output: Path | None = None) -> list[str]:
                         f"{path} is from a run that was cut short, and is not used because {profile} may be newer; "
                         "remove it, or rename it to OTHER.h5.journal and open OTHER.h5 to see its rows"
                     ]
+                from .assemble import assemble  # here, so that a run need not load NumPy to start
+
                 assemble(journal, output or profile)
         except DamageError as error:
             raise MicaPhaseError(f"{path} is damaged ({error}); remove it") from error

@@ -9,9 +9,10 @@ import struct
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
+if TYPE_CHECKING:
+    import numpy as np
 
 # What reading may raise for a file that is missing, damaged, or no 64-bit ELF file at all.
 UNREADABLE = (OSError, ValueError, IndexError, struct.error)
@@ -21,9 +22,7 @@ LOAD, INTERPRETER, NOTE, UNWIND_HEADER = 1, 3, 4, 0x6474E550
 UNDEFINED_SECTION = 0  # of a symbol that is imported from another file
 
 # Elf64_Sym, so that NumPy can read a whole symbol table at once.
-_SYMBOL = np.dtype(
-    [("name", "<u4"), ("info", "u1"), ("other", "u1"), ("section", "<u2"), ("address", "<i8"), ("size", "<i8")]
-)
+_SYMBOL = [("name", "<u4"), ("info", "u1"), ("other", "u1"), ("section", "<u2"), ("address", "<i8"), ("size", "<i8")]
 _MAGIC = b"\x7fELF\x02\x01"  # 64 bits, and little-endian
 _FILE_HEADER = struct.Struct("<6s26xqq8xH2xHH")
 _SEGMENT_HEADER = struct.Struct("<I4xqq8xq16x")
@@ -81,6 +80,8 @@ class ElfFile:
         return b"" if isinstance(part, Section) and part.type == _NO_BITS else self._read(part.offset, part.size)
 
     def symbol_tables(self, names: Collection[str] = (".dynsym", ".symtab")) -> Iterator[SymbolTable]:
+        import numpy as np  # here, so that a run need not load it to start
+
         for section in (self.sections[name] for name in names if name in self.sections):
             yield SymbolTable(np.frombuffer(self.content(section), _SYMBOL), self.content(self._sections[section.link]))
 

@@ -4,7 +4,7 @@ import os
 import subprocess
 import time
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from msgspec.structs import replace
 
@@ -12,13 +12,15 @@ from mica_phase.base.progress import Progress
 from mica_phase.base.units import format_count, plural
 from mica_phase.store.run_facts import RunFacts
 from mica_phase.system.native import core
-from mica_phase.system.process_tree import ProcessTree
 from mica_phase.system.program import Program, Redirection, shell_status
 
 from .engines.record import Engine
 from .outcome import Incident, Judge, Outcome, signal_name
 from .recording import Recording
 from .supervisor import Supervisor
+
+if TYPE_CHECKING:  # only a server's run needs it
+    from mica_phase.system.process_tree import ProcessTree
 
 # In seconds. It keeps the first status from dividing by zero.
 _SHORTEST_ELAPSED = 1e-3

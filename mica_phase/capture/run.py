@@ -222,6 +222,9 @@ def profile(
             cause = "out of memory" if isinstance(error, MemoryError) else reason(error)
             raise MicaPhaseError(f"the analysis failed: {cause}; the rows finished so far are kept") from error
 
+        if run.interrupted_by and not recording.pipeline.executed:  # while the engine started, which is not its failure
+            recording.discard()
+            signal.raise_signal(run.interrupted_by)
         outcome = run.judge(chosen_engine, log.read())
         if recording.pipeline.saw_region_mark and not regions:
             outcome.warn("the program has region marks, which were ignored; --regions obeys them", complete=True)

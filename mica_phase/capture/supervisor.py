@@ -11,12 +11,15 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
+from typing import TYPE_CHECKING
 
 from mica_phase.system.native import core
-from mica_phase.system.process_tree import ProcessTree
 
 from .recording import Recording
 from .watchdog import Watchdog
+
+if TYPE_CHECKING:  # only a server's run needs it
+    from mica_phase.system.process_tree import ProcessTree
 
 # One step reads the stream for at most this long. Between steps, signals are passed on and rows are saved.
 _STEP_MILLISECONDS = 100

@@ -9,6 +9,8 @@ import pytest
 from folders import ROOT
 
 import mica_phase
+from mica_phase.capture.engines.valgrind import ValgrindInstallation
+from mica_phase.capture.recording import Recording
 
 # The size limit is set once the program has started, so that it does not apply to the shared memory.
 PROFILER = """
@@ -69,3 +71,12 @@ def test_disk_fills(build, engine, tmp_path):
     assert "make room" in message
     profile = mica_phase.open_profile(tmp_path / "run.h5")
     assert (set(profile.intervals["instructions"]), profile.complete) == ({5000}, False)
+
+
+def test_an_interruption_while_the_engine_starts_is_not_its_failure(tmp_path, monkeypatch):
+    # This stands for an engine that is slow to start.
+    monkeypatch.setattr(ValgrindInstallation, "wrapper", lambda *_: ["/bin/sh", "-c", "exec sleep 60"])
+    monkeypatch.setattr(Recording, "load_next_library", lambda _: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        mica_phase.profile(["true"], tmp_path / "a.h5", engine="valgrind")
+    assert not list(tmp_path.iterdir())

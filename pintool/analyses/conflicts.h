@@ -46,8 +46,8 @@ public:
         return first_misses;
     }
 
-    // The number of caches that one of those blocks missed.
-    unsigned missed_caches(u32 index) const { return missed_caches_[index]; }
+    // By the index of one of those blocks: the number of caches that it missed.
+    const u8* missed_caches() const { return missed_caches_.data(); }
 
 private:
     static constexpr unsigned ways = 8;
@@ -73,7 +73,7 @@ private:
         Set& set = sets[(frame & ((1u << 2 * cache) - 1)) << place_bits | block % (1 << place_bits)];
         const Set tags = Set{} + frame;
         const unsigned matches = true_lanes(set == tags);
-        const unsigned moved = __builtin_ctz(matches | 1 << 2 * (ways - 1)) / 2;  // without a match, the last leaves
+        const size_t moved = __builtin_ctzll(matches | 1 << 2 * (ways - 1)) / 2u;  // without a match, the last leaves
         const Set reordered = __builtin_shuffle(set, std::bit_cast<Set>(orders[moved]));
         set = Set{~0u} ? tags : reordered;
         return !matches;

@@ -11,29 +11,39 @@ namespace mica {
 
 class Crowding {
 public:
-    // Notes a miss of the first cache, and says whether its set is crowded. Positions count a thread's instructions.
-    bool miss(u64 block, u64 position) {
-        Set& set = sets_[block % sets_.size()];
-        const u64 earlier = std::exchange(set.window_ends[set.misses++ % ways], position + window);
-        return position < earlier;
+    explicit Crowding(unsigned block_shift) : block_shift_(block_shift) {}
+
+    // Starts a batch. Positions count a thread's instructions.
+    void begin(std::span<const Access> accesses, const AccessFate* fates, u64 position) {
+        accesses_ = accesses;
+        fates_ = fates;
+        batch_position_ = position;
+        next_ = 0;
     }
 
-    // Queues the accesses of a batch's instructions from `begin` up to `end`. It calls
+    // Goes on to one of the batch's instructions, or to its end. Of the misses on the way, only the last few matter.
+    void skip_to(u64 instruction) {
+        const u64 first = instruction - std::min(instruction, window);
+        next_ = std::ranges::lower_bound(accesses_.subspan(next_), first, {}, &Access::instruction) - accesses_.begin();
+        for (; next_ < accesses_.size() && accesses_[next_].instruction < instruction; next_++)
+            if (fates_[next_].missed_caches) note_miss(accesses_[next_]);
+    }
+
+    // Queues the accesses of the batch's instructions from `begin` up to `end`. It calls
     // `count(access, event, cycles)` for each that makes the core wait.
     template <class Count>
-    void run(std::span<const Access> accesses, const AccessFate* fates, u64 batch_position, u32 begin, u32 end,
-             unsigned block_shift, Count count) {
-        size_t i = std::ranges::lower_bound(accesses, begin, {}, &Access::instruction) - accesses.begin();
-        for (; i < accesses.size() && accesses[i].instruction < end; i++) {
-            Set& set = sets_[(accesses[i].address >> block_shift) % sets_.size()];
-            const u64 position = batch_position + accesses[i].instruction;
-            if (fates[i].crowds_set) set.crowded_until = position + crowded_for;
+    void run(u32 begin, u32 end, Count count) {
+        for (skip_to(begin); next_ < accesses_.size() && accesses_[next_].instruction < end; next_++) {
+            const Access& access = accesses_[next_];
+            Set& set = set_of(access);
+            const u64 position = batch_position_ + access.instruction;
+            if (fates_[next_].missed_caches && note_miss(access)) set.crowded_until = position + crowded_for;
             if (position >= set.crowded_until) continue;
-            set.free_at = std::max(set.free_at, now_) + (accesses[i].store() ? store_cycles : load_cycles);
+            set.free_at = std::max(set.free_at, now_) + (access.store() ? store_cycles : load_cycles);
             if (set.free_at <= now_ + longest_queue) continue;
             const u64 wait = set.free_at - longest_queue - now_;
             now_ += wait;
-            count(accesses[i], stall::crowded_cycles, wait);
+            count(access, stall::crowded_cycles, wait);
         }
     }
 
@@ -51,6 +61,21 @@ private:
         u64 crowded_until;  // a position
         u64 free_at;        // a cycle
     };
+
+    Set& set_of(const Access& access) { return sets_[(access.address >> block_shift_) % sets_.size()]; }
+
+    // Says whether the miss finds its set crowded.
+    bool note_miss(const Access& access) {
+        Set& set = set_of(access);
+        const u64 position = batch_position_ + access.instruction;
+        return position < std::exchange(set.window_ends[set.misses++ % ways], position + window);
+    }
+
+    const unsigned block_shift_;
+    std::span<const Access> accesses_;
+    const AccessFate* fates_ = nullptr;
+    u64 batch_position_ = 0;
+    size_t next_ = 0;  // of `accesses_`
     std::array<Set, 1 << SetAssociativeCaches::place_bits> sets_{};
     u64 now_ = 0;  // the cycles for which the core has waited
 };

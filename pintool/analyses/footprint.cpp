@@ -1,6 +1,5 @@
 // Distinct blocks and pages of data and of code, and the data blocks that threads share.
 #include "../core/analysis.h"
-#include "hot_loops.h"
 
 namespace mica {
 namespace {
@@ -63,15 +62,8 @@ public:
 
     void consume(const Events& events) override {
         for (u64 page : events.skipped_pages) space_->skipped_pages[page / 64] |= u64{1} << page % 64;
-        with_best_instructions([&] {
-            const unsigned shift = block_shift_;
-            for (const Access& access : events.accesses) {
-                const u64 first = access.address >> shift, last = access.last_byte() >> shift;
-                const u64 store = access.slot & 1;
-                if (!is_recent(first, store) || (first != last && (last - first > 1 || !is_recent(last, store))))
-                    touch(first, last, store);
-            }
-        });
+        for (const Access& access : events.first_touches)
+            touch(access.address >> block_shift_, access.last_byte() >> block_shift_, access.store());
     }
 
     // Sharing is judged at the end of an interval, so it all falls to the last piece.
@@ -89,7 +81,6 @@ public:
             }
             group.in_interval = 0;
         }
-        recent_ = {};
         report(blocks, sharing, counts);
         for (DistinctUnits* units : {&data_pages_, &code_blocks_, &code_pages_}) units->open_interval();
     }
@@ -105,20 +96,6 @@ private:
     struct Totals {
         u64 distinct = 0, fresh = 0, newly_shared = 0, newly_write_shared = 0, warm_pages = 0;
     };
-
-    // The blocks of one group for which a load, or a store, would change nothing.
-    struct Recent {
-        u64 key, blocks;
-    };
-
-    static constexpr unsigned recent_bits = 11;
-    static u64 recent_key(u64 block, u64 store) { return 2 * (block >> group_shift) + store; }
-    Recent& recent(u64 key) { return recent_[(key ^ key >> recent_bits) % recent_.size()]; }
-
-    bool is_recent(u64 block, u64 store) {
-        const u64 key = recent_key(block, store);
-        return recent(key).key == key && recent(key).blocks >> block % 64 & 1;
-    }
 
     void report(const BlockVector& blocks, Sharing sharing, Counts& counts) {
         for (const BlockCount& count : blocks) {
@@ -141,7 +118,7 @@ private:
         counts.put(totals.newly_write_shared, "new_write_shared_blocks");
     }
 
-    [[gnu::noinline]] void touch(u64 first, u64 last, bool store) {
+    void touch(u64 first, u64 last, bool store) {
         for (u64 block = first; block <= last; block++) {
             const u64 bit = u64{1} << block % 64;
             Group& group = groups_[block >> group_shift];
@@ -154,8 +131,6 @@ private:
                 totals_.distinct++;
             }
             if (!((store ? group.written : group.touched) & bit)) claim(group, block, store);
-            const u64 key = recent_key(block, store);
-            recent(key) = {key, group.in_interval & (store ? group.written : group.touched)};
         }
     }
 
@@ -187,7 +162,6 @@ private:
 
     const unsigned block_shift_, page_shift_;
     std::shared_ptr<AddressSpaceFootprint> space_;
-    std::array<Recent, 1 << recent_bits> recent_{};  // direct-mapped
     SparseTable<Group> groups_;
     std::vector<u64> groups_in_interval_;
     Totals totals_;

@@ -14,9 +14,11 @@ public:
     Gaps(const Context& context, unsigned unit_bits)
         : old_(context.settings.sample ? context.address_space.get<OldPages>() : nullptr), unit_bits_(unit_bits) {}
 
+    bool may_occur() const { return old_ != nullptr; }
+
     // A cold unit in a page from before this sample gets a distance.
     void guess_distances(const Events& events, std::span<const u64> units, u32* distances) {
-        if (!old_) return;
+        if (!may_occur()) return;
         for (u64 page : events.skipped_pages) {
             bool& is_old = old_->pages[page];
             if (!is_old) old_->count++;

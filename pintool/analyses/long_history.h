@@ -19,10 +19,10 @@ public:
             weights[i] = &weights_[i][(history ^ place) >> (64 - weight_bits)];
             sum += *weights[i];
         }
-        const int sign = taken ? 1 : -1;
-        const int margin = (2 * sum - 1) * sign;  // never 0: a sum of 0 predicts not taken
-        if (margin <= 2 * sure_from)
-            for (signed char* weight : weights) *weight = std::clamp(*weight + sign, -largest_weight, largest_weight);
+        // How far the sum lies on the right side: sum - 1 if taken, and else -sum. So a sum of 0 predicts not taken.
+        const int margin = (sum - 1) ^ (taken - 1);
+        if (margin < sure_from)
+            for (signed char* weight : weights) *weight = trained[taken][largest_weight + *weight];
         return margin < 0;
     }
 
@@ -51,8 +51,17 @@ private:
     static constexpr unsigned lengths[] = {0, 8, 24, 64};  // bits of the path, for each table of weights
     static constexpr unsigned tables = std::size(lengths);
     static constexpr unsigned weight_bits = 14;  // of an index into one
-    static constexpr int sure_from = 6;          // a right sum beyond this trains nothing
+    static constexpr int sure_from = 6;          // such a margin trains nothing
     static constexpr int largest_weight = 15;
+    // What each weight becomes, by the branch's direction.
+    static constexpr auto trained = [] {
+        std::array<std::array<signed char, 2 * largest_weight + 2>, 2> table{};
+        for (int weight = -largest_weight; weight <= largest_weight; weight++) {
+            table[false][largest_weight + weight] = std::max(weight - 1, -largest_weight);
+            table[true][largest_weight + weight] = std::min(weight + 1, largest_weight);
+        }
+        return table;
+    }();
     static constexpr unsigned target_lengths[] = {0, 8, 20};  // bits of the path, for each table of targets
     static constexpr unsigned target_bits = 12;               // of an index into one
     struct Target {

@@ -88,9 +88,9 @@ private:
                 distances[i] = now + i - 1 - old - kill_in_leaf(open, row, old);
             });
         Leaf* const leaves = leaves_.data();
-        for (size_t n = 0; n < far_count; n++)
+        for (size_t n = 0; outgrows_cache() && n < far_count; n++)
             __builtin_prefetch(&leaves[u32(far[n]) >> leaf_shift].dead[far[n] / 64 % 16]);
-        const u32 dead_before = dead_in_open_leaf_;
+        const u32 dead_before = dead_in_open_leaf_, levels = levels_;
         fetch_ahead(
             far_count, [&](size_t n) { return far[n]; },
             [&](size_t n, u64 entry) {
@@ -100,7 +100,8 @@ private:
                     return;
                 }
                 Leaf& leaf = leaves[old >> leaf_shift];
-                const u32 dead = kill_in_leaf(leaf, leaf.later, old) + kill_above_leaf(old) + dead_before + (i - n);
+                const u32 dead =
+                    kill_in_leaf(leaf, leaf.later, old) + kill_above_leaf(old, levels) + dead_before + (i - n);
                 distances[i] = now + i - 1 - old - dead;
             });
         dead_in_open_leaf_ += near_count;
@@ -108,20 +109,33 @@ private:
         if (now_ % leaf_size == 0) close_leaf();
     }
 
+    bool outgrows_cache() const { return groups_.size() > groups_in_cache; }
+
     void find_stamps(std::span<const u64> blocks, u64* places) {
-        const bool outgrows_cache = groups_.size() > groups_in_cache;
-        if (outgrows_cache)
+        if (outgrows_cache())
             for (u64 block : blocks) groups_.prefetch(block >> group_shift);
+        SparseTable<u64>::Homes homes = groups_.homes();
         for (size_t i = 0; const u64 block : blocks) {
-            u32& group = groups_[block >> group_shift];
-            if (!group) [[unlikely]] {
-                group = groups_.size();
-                stamps_.ensure((groups_.size() + 1) << group_shift);
+            const u64* offset = homes.find(block >> group_shift);
+            if (!offset) [[unlikely]] {
+                offset = &offset_of(block >> group_shift);
+                homes = groups_.homes();
             }
-            places[i++] = (size_t{group} << group_shift) + block % (1 << group_shift);
+            places[i++] = block + *offset;
         }
-        if (outgrows_cache)
+        if (outgrows_cache())
             for (const u64 place : std::span(places, blocks.size())) __builtin_prefetch(&stamps_[place]);
+    }
+
+    // What must be added to a block of this group to give the place of its stamp.
+    [[gnu::noinline]] u64& offset_of(u64 group) {
+        const size_t known = groups_.size();
+        u64& offset = groups_[group];
+        if (groups_.size() > known) {
+            offset = (groups_.size() - group) << group_shift;
+            stamps_.ensure((groups_.size() + 1) << group_shift);
+        }
+        return offset;
     }
 
     // These two kill a stamp, and count the dead after it: in its leaf, and in later closed leaves.
@@ -136,21 +150,26 @@ private:
         leaf.later = row += earlier;
         return dead;
     }
-    u32 kill_above_leaf(u32 stamp, int deaths = 1) {
-        constexpr HalfRow lane{0, 1, 2, 3, 4, 5, 6, 7};
-        u32 dead = 0, index = stamp >> leaf_shift;
-        for (unsigned level = 0; level < levels_; level++, index /= 16) {
-            Node& node = nodes_[level][index / 16];
-            const int child = index % 16;
-            dead += node.later[child / 8][child % 8];
-            node.later[0] += (lane < child) & deaths;
-            node.later[1] += (lane + 8 < child) & deaths;
+    u32 kill_above_leaf(u32 stamp, size_t levels, int deaths = 1) {
+        static constexpr int ones_then_zeros[32] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+        u32 dead = 0;
+        size_t index = stamp >> leaf_shift;
+        for (const ZeroArray<Node>& level : std::span(nodes_, levels)) {
+            Node& node = level[index / 16];
+            const size_t child = index % 16;
+            dead += reinterpret_cast<const int*>(node.later)[child];
+            for (unsigned half : {0, 1}) {
+                HalfRow earlier;
+                std::memcpy(&earlier, ones_then_zeros + 16 - child + 8 * half, sizeof earlier);
+                node.later[half] += earlier * deaths;
+            }
+            index /= 16;
         }
         return dead;
     }
 
     [[gnu::noinline]] void close_leaf() {
-        kill_above_leaf(now_ - 1, std::exchange(dead_in_open_leaf_, 0));
+        kill_above_leaf(now_ - 1, levels_, std::exchange(dead_in_open_leaf_, 0));
         if (now_ == capacity_) with_best_instructions([this] { renumber(); });
     }
 
@@ -183,7 +202,7 @@ private:
         }
     }
 
-    SparseTable<u32> groups_;
+    SparseTable<u64> groups_;  // see `offset_of`
     ZeroArray<u32> stamps_;  // 0 for a block that was never referenced
     ZeroArray<Leaf> leaves_;
     ZeroArray<Node> nodes_[6];

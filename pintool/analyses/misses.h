@@ -44,10 +44,9 @@ public:
         count_ = misses;
     }
 
-    size_t misses() const { return count_; }
+    // By miss.
     std::span<const u64> units() const { return {units_.data(), count_}; }
-    u64 unit(size_t miss) const { return units_[miss]; }
-    u32 tag(size_t miss) const { return tags_[miss]; }
+    const u32* tags() const { return tags_.data(); }
 
 private:
     static constexpr size_t piece = 1024;  // references that are filtered in one pass
@@ -59,22 +58,37 @@ private:
     size_t count_ = 0;
 };
 
+// Those of one batch.
+struct Misses {
+    size_t count;
+    const u64* units;
+    const u32* tags;
+    const u32* measured_distances;
+    const u32* distances;  // the same, unless some have been guessed across gaps
+};
+
 template <unsigned filter_bits>
 class FilteredStack : public MissFilter<filter_bits> {
 public:
-    void measure() {
-        distances_.ensure(this->misses() + 1);
-        stack_.reference(this->units(), distances_.data());
+    Misses measure() {
+        const std::span<const u64> units = this->units();
+        measured_.ensure(units.size() + 1);
+        stack_.reference(units, measured_.data());
+        return {units.size(), units.data(), this->tags(), measured_.data(), measured_.data()};
     }
 
-    void guess_across_gaps(Gaps& gaps, const Events& events) {
-        gaps.guess_distances(events, this->units(), distances_.data());
+    Misses measure(Gaps& gaps, const Events& events) {
+        Misses misses = measure();
+        if (!gaps.may_occur()) return misses;
+        guessed_.assign(misses.distances, misses.distances + misses.count);
+        gaps.guess_distances(events, this->units(), guessed_.data());
+        misses.distances = guessed_.data();
+        return misses;
     }
-
-    u32 distance(size_t miss) const { return distances_[miss]; }
 
 private:
-    ZeroArray<u32> distances_;
+    ZeroArray<u32> measured_;
+    std::vector<u32> guessed_;
     LruStack stack_;
 };
 
@@ -85,14 +99,29 @@ struct Levels {
     static constexpr unsigned count = steps + 2;
 
     static constexpr u64 threshold(unsigned level) { return u64{1} << (least_bits + 2 * (level - 1)); }
-    static unsigned of(u32 distance) {
-        const unsigned level = least((width_of(distance >> least_bits) + 1) / 2, steps);
-        return level + (distance == LruStack::cold);  // without a branch
-    }
+    static unsigned of(u32 distance) { return by_width[width_of(distance)]; }
+
+private:
+    static constexpr auto by_width = [] {
+        std::array<u8, 33> levels{};
+        for (unsigned width = least_bits; width < 32; width++)
+            levels[width] = std::min((width - least_bits + 1) / 2, steps);
+        levels[32] = cold;  // no other distance has so many bits
+        return levels;
+    }();
 };
 
 using DataLevels = Levels<9, 8>;  // blocks: 32 KiB, 128 KiB, ... 512 MiB
 using PageLevels = Levels<7, 4>;  // 128, 512, 2048 and 8192 pages
 using CodeLevels = Levels<7, 4>;  // blocks: 8 KiB, 32 KiB, ... 512 KiB
+
+// How a miss relates to earlier ones, and so what a prefetcher can do about it.
+enum class MissPattern : u8 {
+    scattered = 0,
+    neighbour = 1,  // of the last miss in its page
+    strided = 2,    // it repeats the last step of its operand
+    stream = 3,     // both
+};
+inline constexpr unsigned miss_patterns = 4;
 
 }  // namespace mica

@@ -32,9 +32,9 @@ inline constexpr size_t run_length = 256;  // branches that are taken together; 
 
 constexpr Outcome miss(unsigned level) { return Outcome{1} << (first_miss_bit + level * miss_bits); }
 
-// By the branch's direction, the level, and the counter.
+// By the branch's direction, the level, and the counter. A spare level makes a direction's size a power of two.
 inline constexpr auto outcomes = [] {
-    std::array<std::array<std::array<Outcome, 256>, levels>, 2> table{};
+    std::array<std::array<std::array<Outcome, 256>, levels + 1>, 2> table{};
     for (bool taken : {false, true})
         for (unsigned level = 0; level < levels; level++)
             for (int counter = -largest_counter; counter <= largest_counter; counter++) {
@@ -71,30 +71,44 @@ struct Highest {
     }
 };
 
-// The counters that all branches share.
-class SharedCounters {
+// A counter for every context: those that all branches share, or those of one hot branch.
+class DenseCounters {
 public:
-    Outcome run(u64 context, u64 taken) {
+    // `start` is as for `Highest::learn`.
+    Outcome run(u64 context, u64 taken, Counter start = 0) {
         const Highest highest = find(context);
-        return *highest.of[levels - 1] ? highest.update(taken) : learn_context(context, taken);
+        return *highest.of[levels - 1] ? highest.update(taken) : learn_context(context, taken, start);
     }
 
-private:
     Highest find(u64 context) {
         return {{&order_4_[context % 16], &order_8_[context % 256], &order_12_[context % 4096]}};
     }
 
-    [[gnu::noinline, gnu::cold]] Outcome learn_context(u64 context, bool taken) {
-        bool fallback = false;
-        for (unsigned order = 0; order < history_bits; order++) {
-            Counter& first_outcome = lower_[(1 << order) + context % (1 << order)];
-            if (first_outcome) fallback = first_outcome > 0;
-            else first_outcome = stepped(0, taken);
-        }
-        return find(context).learn(taken, fallback);
+    // Sets the counter of a lower order, unless it is set. Returns what it was.
+    Counter set_first_outcome(unsigned order, u64 context, bool taken) {
+        const unsigned index = (1 << order) + context % (1 << order), bit = 1 << index % 8;
+        Lower& lower = lower_[index / 8];
+        if (lower.is_set & bit) return stepped(0, lower.taken & bit);
+        lower.is_set |= bit;
+        lower.taken |= taken ? bit : 0;
+        return 0;
     }
 
-    Counter order_4_[16] = {}, order_8_[256] = {}, order_12_[4096] = {}, lower_[1 << history_bits] = {};
+private:
+    // A bit for each of eight counters.
+    struct Lower {
+        u8 is_set, taken;
+    };
+
+    [[gnu::noinline, gnu::cold]] Outcome learn_context(u64 context, bool taken, Counter start) {
+        bool fallback = false;
+        for (unsigned order = 0; order < history_bits; order++)
+            if (const Counter first_outcome = set_first_outcome(order, context, taken)) fallback = first_outcome > 0;
+        return find(context).learn(taken, fallback, start);
+    }
+
+    Counter order_4_[16] = {}, order_8_[256] = {}, order_12_[4096] = {};
+    Lower lower_[(1 << history_bits) / 8] = {};
 };
 
 }  // namespace mica::ppm

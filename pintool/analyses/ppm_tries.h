@@ -19,8 +19,8 @@ public:
     // A node's or an entry's offset in bytes. Place 0 holds zeros: a node without members, and an unset counter.
     using Place = u32;
 
-    // In MICA, per-branch counters start at -1, and so never fall back on a shorter history.
-    explicit ContextTries(bool never_unset) : first_counter_(never_unset ? -1 : 0) {}
+    // `first_counter` is the `start` of `Highest::learn`.
+    explicit ContextTries(Counter first_counter) : first_counter_(first_counter) {}
 
     // Makes room for so many calls of `run`. What `find` has returned before is no longer valid.
     void reserve(size_t calls) {
@@ -55,6 +55,22 @@ public:
         return learn(root, path.context, taken);
     }
 
+    // Moves a trie's counters, and frees its nodes. Paths that lead into it are no longer valid.
+    void move_to(DenseCounters& counters, Place node, unsigned level = 0, u32 shorter_context = 0) {
+        const Node head = read<Node>(node);
+        const unsigned order = level * bits_per_level;
+        for (unsigned member = 0; member < fan_out; member++) {
+            const u32 context = shorter_context | member << order;
+            const Place entry = entry_of(node, level, context);
+            if (!entry) continue;
+            for (unsigned bits = 0; bits < bits_per_level; bits++)
+                counters.set_first_outcome(order + bits, context, head.first_outcomes >> position_of(member, bits) & 1);
+            *counters.find(context).of[level] = bytes_[entry];
+            if (level + 1 < levels) move_to(counters, child_of(entry), level + 1, context);
+        }
+        leave(node, offset_of(head.members, fan_out, level));
+    }
+
 private:
     // Its entries follow. Each is a counter of the level's order, and above the last level also the place of a child.
     struct Node {
@@ -66,6 +82,8 @@ private:
 
     static constexpr unsigned entry_bytes(unsigned level) { return level + 1 < levels ? 1 + sizeof(Place) : 1; }
     static unsigned member_of(unsigned level, u64 context) { return (context >> level * bits_per_level) % fan_out; }
+    // In `first_outcomes`.
+    static unsigned position_of(unsigned member, unsigned bits) { return (1 << bits) + member % (1 << bits); }
     // Of the entry that a member has or would have, in its node.
     static unsigned offset_of(u32 members, unsigned member, unsigned level) {
         return sizeof(Node) + std::popcount(members & ((1u << member) - 1)) * entry_bytes(level);
@@ -111,7 +129,7 @@ private:
         Node head = read<Node>(node);
         constexpr unsigned with_low_bits_of_0[bits_per_level] = {0xffff, 0x5555, 0x1111, 0x0101};
         for (unsigned bits = 0; bits < bits_per_level; bits++) {
-            const unsigned low = member % (1 << bits), position = (1 << bits) + low;
+            const unsigned low = member % (1 << bits), position = position_of(member, bits);
             if (head.members & with_low_bits_of_0[bits] << low) fallback = head.first_outcomes >> position & 1;
             else head.first_outcomes |= taken << position;
         }
@@ -123,9 +141,13 @@ private:
         if (!node) return moved;
         std::copy(&bytes_[node + sizeof head], &bytes_[node + gap], &bytes_[moved + sizeof head]);
         std::copy(&bytes_[node + gap], &bytes_[node + size], &bytes_[moved + gap + entry_bytes(level)]);
+        leave(node, size);
+        return moved;
+    }
+
+    void leave(Place node, unsigned size) {
         std::fill_n(&bytes_[node], size, 0);
         left_.push_back({node, size});
-        return moved;
     }
 
     // Returns zeros.

@@ -116,19 +116,19 @@ ReferenceCores::Memory::Memory(const CoreGroup& group) : is_detailed(group.has_d
 }
 
 // Returns how much longer an access takes than a hit. Its start is put off until a miss can be issued.
-inline GroupTimes ReferenceCores::Memory::delay_of(AccessFate fate, GroupTimes dispatch, GroupTimes& start) {
-    const unsigned level = is_detailed ? fate.detailed_level : fate.level;
+inline GroupTimes ReferenceCores::Memory::delay_of(const AccessFate& fate, GroupTimes dispatch, GroupTimes& start) {
+    const unsigned level = is_detailed ? fate.detailed_level() : fate.level;
     if (!level) return GroupTimes{};
     GroupTimes delay = latency[level];
     const GroupTimes issue = latest(free_at, dispatch);
     start = latest(start, issue);
-    if (is_detailed && fate.is_stream) {  // only bandwidth limits it
+    if (is_detailed && fate.pattern == MissPattern::stream) {  // only bandwidth limits it
         free_at = issue + delay / streamed_in_flight + fill_time;
         return GroupTimes{};
     }
     free_at = issue + delay / misses_in_flight;
-    if (fate.is_strided) delay = prefetches_strides ? delay / prefetch_gain : delay;
-    else if (fate.prefetchable) delay /= prefetch_gain;
+    if (fate.pattern == MissPattern::strided) delay = prefetches_strides ? delay / prefetch_gain : delay;
+    else if (fate.pattern != MissPattern::scattered) delay /= prefetch_gain;
     if (is_detailed ? fate.walks : fate.far_page) delay += page_latency;
     return delay;
 }
@@ -213,7 +213,7 @@ inline void ReferenceCores::execute(const Form& form, const Step& step, std::spa
         const u64 word = accesses[i].address / 8;
         Store& recent = stores_[word % recent_stores];
         Times start = address_ready, delay{};
-        if (fates[i].level | fates[i].detailed_level) {
+        if (fates[i].level | fates[i].missed_caches) {
             delay.fully_associative =
                 fully_associative_memory_.delay_of(fates[i], dispatch_.fully_associative, start.fully_associative);
             delay.wide = wide_memory_.delay_of(fates[i], dispatch_.wide, start.wide);

@@ -54,14 +54,21 @@ inline constexpr CoreGroup wide_cores{true, {
 
 // What the caches and predictors made of one access, and of the jump to one block.
 struct AccessFate {
-    u8 level : 4, prefetchable : 1, far_page : 1;
-    u8 is_new : 1;      // to the stack of reuse distances, whatever has been guessed for it
-    u8 is_strided : 1;  // prefetchable, but no neighbour of the last miss in its page
-    // The rest is for cores with detailed memory.
-    u8 detailed_level : 4;  // as `level`, or higher after a conflict
-    u8 is_stream : 1;       // it repeats its step, and is a neighbour of the last miss in its page
-    u8 walks : 1;           // it misses the TLB
-    u8 crowds_set : 1;      // see crowding.h
+    u8 level;  // of its reuse distance
+    MissPattern pattern;
+    bool is_new;       // to the stack of reuse distances, whatever has been guessed for it
+    u8 missed_caches;  // of those with sets
+    u8 page_level;     // of its page's reuse distance; 0 if the page is new
+    bool far_page;
+    bool walks;  // it misses the TLB
+
+    // For cores with detailed memory.
+    unsigned detailed_level() const {
+        constexpr unsigned levels_in_a_page = 2;  // 128 pages, the first of their levels, have the third's blocks
+        // The kernel cleared a new block when it mapped the page. That may be long ago.
+        const unsigned by_distance = level == DataLevels::cold && page_level ? page_level + levels_in_a_page : level;
+        return is_new ? by_distance : std::max<unsigned>(by_distance, missed_caches);
+    }
 };
 struct BlockFate {
     u8 jumped : 1, mispredicted : 1, code_level : 6;
@@ -104,7 +111,7 @@ private:
     // One group's caches and memory.
     struct Memory {
         explicit Memory(const CoreGroup& group);
-        GroupTimes delay_of(AccessFate fate, GroupTimes dispatch, GroupTimes& start);
+        GroupTimes delay_of(const AccessFate& fate, GroupTimes dispatch, GroupTimes& start);
 
         bool is_detailed;
         GroupTimes prefetches_strides{}, latency[DataLevels::count]{}, page_latency{}, fill_time{};

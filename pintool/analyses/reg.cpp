@@ -11,7 +11,7 @@ namespace {
 constexpr unsigned bank_size = 16;
 constexpr unsigned distance_bits = 7;  // distances up to 1, 2, 4, ... 64
 constexpr u8 far = 65;                 // stands for every longer distance
-constexpr u8 most_uses = 127;          // of one value; a block's reads can be added to this within a byte
+constexpr u8 most_uses = 127;          // that are counted of one value
 
 using Bytes = SixteenBytes;
 static_assert(sizeof(Bytes) == bank_size);
@@ -22,10 +22,12 @@ inline u64 sum_of(TwoSums halves) { return halves[0] + halves[1]; }
 
 // What a block does to one bank. With more than 16 reads of it, the writes are in the last row.
 struct Row {
-    Bytes read_registers{}, read_positions = all(far);  // by read
-    Bytes reads{};                                      // the rest are by register
-    Bytes written{}, later_reads{};
+    Bytes read_registers{}, read_positions{};  // by read
+    Bytes reads{};                             // the rest are by register
+    Bytes written{};
+    Bytes last_reads{};  // of the value that it has at the end
     Bytes ageing{};  // what the block adds to the age; for a register that it writes, the whole age at its end
+    u8 read_count = 0;
 };
 
 // The counts of one execution of a block that do not depend on what ran before it.
@@ -105,6 +107,8 @@ private:
                 row.read_registers[slot] = id % bank_size;
                 row.read_positions[slot] = position;
                 row.reads[id % bank_size]++;
+                row.last_reads[id % bank_size]++;
+                row.read_count++;
             }
             for (u8 id : form.writes) {
                 if (id == flags_register) continue;
@@ -126,7 +130,7 @@ private:
             Row& row = banks[id / bank_size].back();
             row.written[id % bank_size] = 0xff;
             row.ageing[id % bank_size] = block.length - writer[id];
-            row.later_reads[id % bank_size] = uses[id];
+            row.last_reads[id % bank_size] = uses[id];
         }
 
         // Extra rows are replayed first, so the first two banks' last rows are the ones to keep apart.
@@ -153,25 +157,27 @@ private:
 };
 
 struct Bank {
-    Bytes ages = all(1);  // instructions from the last write to the next instruction, at most `far`
+    Bytes ages = all(1);  // instructions from the last write to the next instruction; it is exact below `far`
     Bytes uses{};
     Bytes live{};
 };
 
 // The counts of a run of rows. Distances are only collected, to be compared many at a time.
 struct Replay {
-    Bytes* distances;
+    u8* distances;
     Bytes retired{};  // by register, in all banks together
     TwoSums uses{};
 
     void apply(const Row& row, Bank& bank) {
-        *distances++ = __builtin_shuffle(bank.ages, row.read_registers) + row.read_positions;
-        const Bytes written = row.written, used = at_most(bank.uses + row.reads, all(most_uses));
+        const Bytes by_read = saturated_sum(__builtin_shuffle(bank.ages, row.read_registers), row.read_positions);
+        std::memcpy(distances, &by_read, sizeof by_read);
+        distances += row.read_count;
+        const Bytes written = row.written, used = at_most(saturated_sum(bank.uses, row.reads), all(most_uses));
         retired -= written & ~Bytes((bank.live | used) == 0);
         uses += halves_summed(used & written);
-        bank.uses = (used & ~written) | row.later_reads;
+        bank.uses = saturated_sum(bank.uses & ~written, row.last_reads);
         bank.live |= written;
-        bank.ages = at_most((bank.ages & ~written) + row.ageing, all(far));
+        bank.ages = saturated_sum(bank.ages & ~written, row.ageing);
     }
 };
 
@@ -184,10 +190,10 @@ public:
         seconds_ = 0;
         with_best_instructions([&] {
             for (std::span rest = events.blocks; !rest.empty();) {
-                const std::span some = rest.first(std::min(rest.size(), blocks_per_count));
+                const std::span some = rest.first(std::min(rest.size(), blocks_per_replay));
                 size_t replayed = uses_second_often_ ? replay_plain<true>(some) : replay_plain<false>(some);
                 if (replayed < some.size()) replay_any(*some[replayed++]);
-                if (rows_ >= blocks_per_count) count_distances();
+                if (distance_count_ >= distances_per_count) count_distances();
                 rest = rest.subspan(replayed);
             }
             count_distances();
@@ -218,7 +224,8 @@ public:
     }
 
 private:
-    static constexpr size_t blocks_per_count = 120;  // each has up to two rows, and a byte must be able to count them
+    static constexpr size_t blocks_per_replay = 120;  // each has up to two rows, and a byte must be able to count them
+    static constexpr size_t distances_per_count = 2048;
     static constexpr size_t most_rows = max_block_instructions * register_count / bank_size + 16;  // of one block
 
     // Stops before a block that is not plain, and says how many came before. An empty row costs less than a test for
@@ -227,7 +234,7 @@ private:
     size_t replay_plain(std::span<const Block* const> blocks) {
         const Summaries::Summary* const summaries = summaries_->all_summaries();
         const Row* const second_rows = summaries_->seconds();
-        Replay replay{distances_ + rows_};
+        Replay replay{distances_ + distance_count_};
         u64 now = now_, second_aged_at = now;
         age(1);
         Bank first = banks_[0], second = banks_[1];
@@ -257,7 +264,7 @@ private:
 
     void replay_any(const Block& block) {
         const Summaries::Summary& summary = summaries_->of(block);
-        Replay replay{distances_ + rows_};
+        Replay replay{distances_ + distance_count_};
         const std::span<const Summaries::Extra> extras = summaries_->extras(summary);
         age(1);
         for (size_t i = 0; i < extras.size(); i++) {
@@ -273,7 +280,7 @@ private:
         take_counts(replay);
     }
 
-    static Bytes aged(Bytes ages, u64 elapsed) { return at_most(ages + u8(std::min<u64>(elapsed, far)), all(far)); }
+    static Bytes aged(Bytes ages, u64 elapsed) { return saturated_sum(ages, all(std::min<u64>(elapsed, far))); }
 
     // All banks but the first age only when they are next used.
     void age(unsigned number) {
@@ -281,7 +288,7 @@ private:
     }
 
     void take_counts(const Replay& replay) {
-        rows_ = replay.distances - distances_;
+        distance_count_ = replay.distances - distances_;
         retired_ += sum_of(halves_summed(replay.retired));
         uses_ += sum_of(replay.uses);
     }
@@ -289,24 +296,26 @@ private:
     // A true comparison is -1 in its byte, and a byte can count 255 of them.
     void count_distances() {
         using SignedBytes = signed char __attribute__((vector_size(bank_size)));
-        const Bytes* const last = distances_ + std::exchange(rows_, 0);
-        for (const Bytes* row = distances_; row < last;) {
-            Bytes beyond[distance_bits] = {};
-            const size_t rows = std::min<size_t>(last - row, 255);
-            for (const Bytes* const end = row + rows; row < end; row++) {
-                const SignedBytes distances = SignedBytes(at_most(*row, all(far)));  // the host compares only these
-                for (unsigned i = 0; i < distance_bits; i++) beyond[i] -= Bytes(distances > SignedBytes(all(1 << i)));
+        const size_t count = std::exchange(distance_count_, 0);
+        std::memset(distances_ + count, far, bank_size);
+        for (size_t done = 0; done < count;) {
+            Bytes within[distance_bits] = {};
+            for (const size_t end = std::min(count, done + 255 * bank_size); done < end; done += bank_size) {
+                Bytes some;
+                std::memcpy(&some, distances_ + done, sizeof some);
+                const SignedBytes distances = SignedBytes(at_most(some, all(far)));  // the host compares only these
+                for (unsigned i = 0; i < distance_bits; i++)
+                    within[i] -= Bytes(distances < SignedBytes(all((1 << i) + 1)));
             }
-            for (unsigned i = 0; i < distance_bits; i++)
-                within_[i] += rows * bank_size - sum_of(halves_summed(beyond[i]));
+            for (unsigned i = 0; i < distance_bits; i++) within_[i] += sum_of(halves_summed(within[i]));
         }
     }
 
     std::shared_ptr<Summaries> summaries_;
     Bank banks_[register_count / bank_size];
     u64 aged_at_[register_count / bank_size] = {};
-    Bytes distances_[3 * blocks_per_count + most_rows];
-    size_t rows_ = 0;  // in `distances_`
+    u8 distances_[distances_per_count + (2 * blocks_per_replay + most_rows) * bank_size];
+    size_t distance_count_ = 0;
     u64 now_ = 0, retired_ = 0, uses_ = 0, within_[distance_bits] = {};
     size_t seconds_ = 0;              // blocks of this batch that use the second bank
     bool uses_second_often_ = false;  // in the last batch

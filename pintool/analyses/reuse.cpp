@@ -63,6 +63,10 @@ private:
                 return reference(first, is_load);
             if (!is_load || last < first) return;    // only a damaged stream wraps around
             if (slot == 0 && first == top) first++;  // a long access was cut inside this block
+            if (first + 1 == last) [[likely]] {
+                reference(first, true);
+                return reference(last, true);
+            }
             blocks_.ensure(count + (last + 1 - first) + 2 * accesses.size());
             for (blocks = blocks_.data(); first <= last; first++) reference(first, true);
         });

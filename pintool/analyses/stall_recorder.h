@@ -61,7 +61,9 @@ public:
         return {listed_.data()};
     }
     void add(List list) {
-        for (const u32 entry : std::span(listed_.data(), list.end)) add_at(entry >> 8, u8(entry), 1);
+        with_best_instructions([this, entries = std::span(listed_.data(), list.end)] {
+            for (const u32 entry : entries) add_at(entry >> 8, u8(entry), 1);
+        });
     }
 
     void end_interval(Counts& counts) { std::exchange(totals_, {}).put(counts); }

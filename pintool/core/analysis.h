@@ -38,6 +38,8 @@ struct Events {
     u32 instructions = 0;
     std::span<const Block* const> blocks;
     std::span<const Access> accesses;
+    // Some of those: among them is the interval's first load, and its first store, of each block of memory.
+    std::span<const Access> first_touches;
     std::span<const Branch> branches;    // conditional ones only
     std::span<const u64> skipped_pages;  // first touched by code that was not analysed, or before a gap
     bool after_gap = false;              // in a sampled run, what came just before was only counted

@@ -19,11 +19,9 @@ struct Appender {
 
     bool takes(const Block& block) const { return instruction + block.length < attention && !block.irregular; }
 
-    // For code that the analyses do not see.
-    void count(const Block& block) {
-        tally->add(block, block.id, origin + instruction);
-        instruction += block.length;
-    }
+    // Each execution is counted, and then either skipped or appended.
+    void count(const Block& block) { tally->add(block, block.id, origin + instruction); }
+    void skip(const Block& block) { instruction += block.length; }
 
     void append(const Block& block, const u64* words, bool taken) {
         // Another core read this buffer last, so it is asked for well before it is written.
@@ -34,7 +32,7 @@ struct Appender {
         static_assert(sizeof(Access) == 16 && offsetof(Access, instruction) == 8 + instruction_shift / 8);
 
         const TwoWords in_batch{0, instruction << instruction_shift};
-        count(block);
+        skip(block);
         *next_block++ = &block;
         // Always written, and kept only if there is a branch: a test here would often be mispredicted.
         const u32 branch = block.branch;

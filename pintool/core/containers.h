@@ -106,11 +106,30 @@ inline u64 scramble(u64 key) { return key * hash_multiplier; }
 // A hash map from any key but ~0 to values that start as zero bytes. Any look-up may move the values.
 template <class T>
 class SparseTable {
+private:
+    using Key [[gnu::aligned(4)]] = u64;  // so that a small value needs no padding
+    struct Entry {
+        Key inverted_key;  // so that 0 marks a free entry
+        T value;
+    };
+
 public:
+    // The quick half of a look-up, for a loop to keep in registers. Any other look-up makes it invalid.
+    struct Homes {
+        Entry* entries;
+        unsigned shift;
+
+        // Null unless the key is in the first place that it can have, as most are.
+        T* find(u64 key) const {
+            Entry& entry = entries[scramble(key) >> shift];
+            return entry.inverted_key == ~key ? &entry.value : nullptr;
+        }
+    };
+    Homes homes() const { return {entries_.data(), shift_}; }
+
     T& operator[](u64 key) {
-        Entry& entry = entries_[home(key)];
-        if (entry.inverted_key == ~key) [[likely]]
-            return entry.value;
+        if (T* const value = homes().find(key)) [[likely]]
+            return *value;
         return probe(key);
     }
     void prefetch(u64 key) const { __builtin_prefetch(&entries_[home(key)]); }
@@ -123,12 +142,6 @@ public:
     }
 
 private:
-    using Key [[gnu::aligned(4)]] = u64;  // so that a small value needs no padding
-    struct Entry {
-        Key inverted_key;  // so that 0 marks a free entry
-        T value;
-    };
-
     size_t home(u64 key) const { return scramble(key) >> shift_; }
     size_t capacity() const { return size_t{1} << (64 - shift_); }
 

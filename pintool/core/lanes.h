@@ -46,6 +46,7 @@ struct Batch {
     std::vector<u64> skipped_pages;
     ZeroArray<const Block*> blocks{capacity};
     ZeroArray<Access> accesses{capacity * max_regular_operands};
+    ZeroArray<Access> first_touches;
     ZeroArray<Branch> branches{capacity + 1};
 };
 

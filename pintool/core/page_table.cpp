@@ -97,6 +97,7 @@ void PageTable::release(u64 start, u64 bytes, KernelWork& work) {
         const int released = std::popcount(group.readable & mask);
         work.add("pages_released", released);
         mapped_pages_ -= released;
+        revocations_ += released;
         for (u64 bits = group.readable & mask; bits; bits &= bits - 1) {
             const u64 key = (number * 64 + std::countr_zero(bits)) << 1;
             recent_[key % recent_size] = recent_[(key | 1) % recent_size] = 0;
@@ -144,6 +145,7 @@ void PageTable::protect_for_fork(KernelWork& work) {
         if (mapping_of(number * 64).backing != Backing::shared) group.writable = 0;
     }
     std::ranges::fill(recent_, 0);
+    revocations_++;
 }
 
 // Linux does not copy the entries that a fault can fill from a file.

@@ -33,6 +33,9 @@ public:
     // again.
     u64 pages_in_use() const { return std::min(mapped_pages_, written_pages_); }
 
+    // It rises whenever an access that has happened may fault again.
+    u64 revocations() const { return revocations_; }
+
     // These take ranges of bytes.
     void map(u64 start, u64 bytes, Backing backing, KernelWork& work);
     void release(u64 start, u64 bytes, KernelWork& work);
@@ -70,6 +73,7 @@ private:
     std::map<u64, Group> groups_;      // by page / 64
     std::map<u64, Mapping> mappings_;  // by first page; they do not overlap, and none is anonymous
     u64 break_ = 0;
+    u64 revocations_ = 0;
     u64 mapped_pages_ = 0;
     u64 written_pages_ = 0;  // by this process, whether or not they are still mapped
     // Accesses that are known not to fault, as inverted keys. A direct-mapped table is far quicker than `groups_`.

@@ -101,13 +101,27 @@ void Pipeline::system_call(const SystemCall& call) {
     if (caller && analysing_ && !warming_) kernel_sites_.add_call(*caller, before, kernel_work());
 }
 
+// Adds to those of the open batch, and returns the new ones.
+std::span<const Access> Pipeline::find_first_touches() {
+    const u64 revocations = thread_->address_space->page_table.revocations();
+    if (std::exchange(thread_->revocations, revocations) != revocations) thread_->first_touches.forget();
+
+    Batch& batch = lanes_.open_batch();
+    const std::span<const Access> accesses(batch.accesses.data(), next_access_);
+    const size_t known = batch.events.first_touches.size();
+    batch.first_touches.ensure(accesses.size());
+    Access* const first = batch.first_touches.data();
+    const std::span unchecked = accesses.subspan(std::exchange(accesses_checked_, accesses.size()));
+    batch.events.first_touches = {first,
+                                  thread_->first_touches.filter(unchecked, settings_.block_shift, first + known)};
+    return batch.events.first_touches.subspan(known);
+}
+
 // Brings the page table and the pages in use up to date with the open batch. Its accesses all belong to an interval.
 void Pipeline::update_pages() {
     AddressSpace& space = *thread_->address_space;
-    const Access* const first = lanes_.open_batch().accesses.data();
-    const auto faults = space.page_table.access({first + accesses_checked_, next_access_}, thread_->kernel_work);
+    const auto faults = space.page_table.access(find_first_touches(), thread_->kernel_work);
     if (!warming_) kernel_sites_.add_faults(open_blocks(), faults);
-    accesses_checked_ = next_access_ - first;
 
     const u64 pages = space.page_table.pages_in_use();
     pages_in_use_ += pages - std::exchange(space.counted_pages, pages);
@@ -152,8 +166,9 @@ size_t Pipeline::execute_ordinary(std::span<const Execution> executions) {
     for (const auto& [block, words, taken] : executions) {
         if (!fast.takes(*block)) [[unlikely]]
             break;
+        fast.count(*block);
         if (analysing) fast.append(*block, words, taken);
-        else fast.count(*block);
+        else fast.skip(*block);
         done++;
     }
     if (watching_pages_) watch_pages(executions.first(done));
@@ -342,6 +357,7 @@ void Pipeline::end_interval() {
     }
     submit(std::move(row));
     thread_->in_interval = 0;
+    thread_->first_touches.forget();
 }
 
 void Pipeline::end_piece() {

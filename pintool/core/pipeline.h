@@ -28,6 +28,7 @@
 
 #include "../stream/layout.h"
 #include "appender.h"
+#include "first_touches.h"
 #include "kernel_sites.h"
 #include "page_watch.h"
 #include "sampler.h"
@@ -56,6 +57,8 @@ struct Thread {
     u64 rep_iterations = 0;
     u64 skipped_rep_iterations = 0;
     KernelWork kernel_work;             // likewise
+    FirstTouches first_touches;         // in the open interval, and since the page table last took rights away
+    u64 revocations = 0;                // of that table, as far as `first_touches` knows
     const Block* last_block = nullptr;  // of its last batch
     std::optional<KernelEvent> start;   // how it came to be, until its first row has counted that
     Tally recorded;                     // the open interval
@@ -174,6 +177,7 @@ private:
     PageCounts page_counts() const;
 
     KernelWork& kernel_work() { return recording_ ? thread_->kernel_work : unrecorded_kernel_work_; }
+    std::span<const Access> find_first_touches();
     void update_pages();
     std::span<const Block* const> open_blocks() const { return {lanes_.open_batch().blocks.data(), next_block_}; }
 
@@ -216,7 +220,7 @@ private:
     u64 executed_in_regions_ = 0;  // the skip and the limit count these; without regions or pauses, all of them
     bool saw_region_mark_ = false;
     bool warming_ = false;               // the analyses see the instructions, but their counts are not used
-    size_t accesses_checked_ = 0;        // of the open batch, for page faults
+    size_t accesses_checked_ = 0;        // of the open batch, for first touches
     KernelWork unrecorded_kernel_work_;  // nobody reads it
     KernelSites kernel_sites_;
     u64 pages_in_use_ = 0, peak_pages_ = 0;

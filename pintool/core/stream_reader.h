@@ -107,9 +107,6 @@ private:
 
     bool read_ready_chunks();
     std::optional<MpOrder> consume(const Chunk& chunk);
-    const u64* count_whole_blocks(const Image& image, const u64* at, const u64* end);
-    const u64* append_whole_blocks(const Image& image, const u64* at, const u64* end);
-    const u64* execute_whole_blocks(const Image& image, const u64* at, const u64* end);
     const u64* execute(Image& image, LiveThread& thread, const u64* at, const u64* end);
     void iterate(LiveThread& thread, const Block& block, const u64* words);
     void handle(u32 image_id, WriterState& writer, unsigned kind, std::span<const u64> payload);
@@ -126,6 +123,11 @@ private:
     LiveThread& select_to_execute(Image& image, WriterState writer);
     void end_thread(Image& image, u32 thread);
     void end_image(u32 image_id);
+
+    // whole_blocks.cpp has these.
+    const u64* count_whole_blocks(const Image& image, const u64* at, const u64* end);
+    const u64* append_whole_blocks(const Image& image, const u64* at, const u64* end);
+    const u64* execute_whole_blocks(const Image& image, const u64* at, const u64* end);
 
     // counting_records.cpp has these.
     void handle_counting(Image& image, WriterState& writer, unsigned kind, std::span<const u64> payload);

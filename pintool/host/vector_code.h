@@ -61,6 +61,11 @@ using TwoSums = long long __attribute__((vector_size(16)));
 // The sum of the first eight bytes, and that of the last eight.
 inline TwoSums halves_summed(SixteenBytes values) { return _mm_sad_epu8(__m128i(values), __m128i{}); }
 
+// Each sum stops at 255.
+inline SixteenBytes saturated_sum(SixteenBytes a, SixteenBytes b) {
+    return SixteenBytes(_mm_adds_epu8(__m128i(a), __m128i(b)));
+}
+
 // Two bits for each of eight lanes of 32 bits, from the lowest up. Each lane must be 0 or -1, as after a comparison.
 template <class Vector>
 inline unsigned true_lanes(Vector lanes) {

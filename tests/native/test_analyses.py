@@ -116,6 +116,16 @@ def test_counters_saturate(check, definitions):
 
 
 @both_definitions
+def test_hot_branches_keep_their_counters_and_go_on_learning(check, definitions):
+    """Two branches outgrow their tries, one after the other. Until the end, they meet new contexts."""
+    rng = random.Random(8)
+    chances = {0x1000: 0.9, 0x1040: 0.3, 0x1080: 0.5}
+    places = rng.choices(list(chances), weights=(6, 5, 1), k=12500)
+    stream = [Instruction(pc, taken=rng.random() < chances[pc]) for pc in places]
+    check(stream, 1000, Rules(definitions), ["ppm"])
+
+
+@both_definitions
 def test_long_run_with_old_dependences(check, definitions):
     """Longer than any batch or 16-bit clock. The last instructions read what only the first ones wrote."""
     chain = [Instruction(0x1000 + 4 * (n % 50), reads=(1,), writes=(1,)) for n in range(66000)]

@@ -31,6 +31,56 @@ TEST(sparse_table_equals_a_map) {
     CHECK(visited == naive && fast.size() == naive.size());
 }
 
+// Two of the areas collide in its table, and some accesses span several blocks.
+TEST(first_touches_include_every_new_block_and_few_others) {
+    constexpr unsigned shift = 6;
+    constexpr u64 areas[] = {0x10000, 0x10000 ^ u64{0x1001} << 12, 0xffffffffff600000};
+    std::mt19937_64 random(6);
+    mica::FirstTouches fast;
+    for (const size_t area_count : {1, 3, 1}) {
+        fast.forget();
+        std::set<std::pair<u64, bool>> touched;
+        size_t needless = 0;
+        for (unsigned step = 0; step < 20'000; step++) {
+            const mica::u16 size = random() % 100 ? 1 + random() % 64 : 300;
+            const mica::Access access{areas[random() % area_count] + random() % 30'000, 2 + step % 2, size, 0};
+            bool is_new = false;
+            for (u64 block = access.address >> shift; block <= access.last_byte() >> shift; block++)
+                is_new |= touched.emplace(block, access.store()).second;
+            mica::Access kept;
+            const bool is_kept = fast.filter({&access, 1}, shift, &kept) != &kept;
+            CHECK(is_kept || !is_new);
+            needless += is_kept && !is_new;
+        }
+        CHECK(area_count == 1 ? needless < 400 : needless > 1000);
+    }
+}
+
+// There are more hot branches than dense counters. Each has the same outcomes, and so the same misses by itself.
+TEST(branches_are_predicted_alike_with_dense_counters_and_without) {
+    auto own_misses_of = [](u32 branch_count) {
+        const mica::Settings settings;
+        mica::Shared run, address_space;
+        const auto ppm = mica::find_analysis("ppm")({settings, run, address_space});
+        std::vector<mica::Branch> branches(branch_count);
+        std::mt19937_64 random(7);
+        for (unsigned round = 0; round < 4300; round++) {
+            const bool taken = random() % 16 == 0;
+            for (u32 id = 0; id < branch_count; id++) branches[id] = {id << 1 | taken};
+            mica::Events events;
+            events.branches = branches;
+            events.branch_ids = branch_count;
+            ppm->consume(events);
+        }
+        std::vector<u64> values;
+        std::vector<std::string> names;
+        mica::Counts counts(values, &names);
+        ppm->end_interval({}, counts);
+        return values.at(std::ranges::find(names, "missed_pas_12") - names.begin());
+    };
+    CHECK(own_misses_of(1030) == 1030 * own_misses_of(1));
+}
+
 // Long enough for its times to restart twice. The addresses collide in its table, and some are too large for it.
 TEST(memory_dependences_are_those_of_the_last_stores) {
     constexpr unsigned horizon = 200, word_shift = 3, batch = 16000;

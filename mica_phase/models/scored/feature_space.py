@@ -17,8 +17,10 @@ from mica_phase.schema.features import FEATURES
 from ..common.scaling import Scaling, StoredScaling
 from .run_phases import RunPhases, reference_cpi
 
+# Stored models may have it. New ones do without, since it lowers no error and needs a slow analysis.
+_ILP = "ilp_cycles_256_rate"
 # These features are themselves cycles per instruction, so they enter as logarithms, after adding the number given.
-_LOGARITHMIC = {REFERENCE_CPI: 0.0, "ilp_cycles_256_rate": 0.02}
+_LOGARITHMIC = {REFERENCE_CPI: 0.0, _ILP: 0.02}
 _LEAST_IN_LOGARITHM = 0.02
 
 
@@ -75,7 +77,7 @@ BEHAVIOURS = (
         _mix("load store shift string syscall"),
     ),
 )
-_PREFERRED_FEATURES = tuple(feature for behaviour in BEHAVIOURS for feature in behaviour.features)
+_PREFERRED_FEATURES = tuple(feature for behaviour in BEHAVIOURS for feature in behaviour.features if feature != _ILP)
 _LEAST_SCALE = 0.003
 _FURTHEST = 4  # standard deviations; without a limit, one rare event would set a phase's distances
 

@@ -31,6 +31,4 @@ def _features() -> Iterator[Feature]:
         yield rate_feature(f"{count}_rate", NAME, count, cause=CORE, place=1)
 
 
-ANALYSIS = Analysis(
-    name=NAME, columns=_columns, features=tuple(_features()), in_mica_method=True, needed_to_predict=True
-)
+ANALYSIS = Analysis(name=NAME, columns=_columns, features=tuple(_features()), in_mica_method=True)

@@ -1,8 +1,9 @@
 """Lets a pandas DataFrame stand wherever the file of a table may."""
 
-import os
 from pathlib import Path, PosixPath
 from typing import Any, Protocol, runtime_checkable
+
+from .path_type import StrPath
 
 
 @runtime_checkable
@@ -30,7 +31,7 @@ class Series(Protocol):
     def to_frame(self) -> Any: ...
 
 
-TableSource = str | os.PathLike[str] | Frame
+TableSource = StrPath | Frame
 
 
 class FramePath(PosixPath):

@@ -1,11 +1,8 @@
-"""Type aliases."""
-
-import os
+"""The types of arrays."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-StrPath = str | os.PathLike[str]
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from mica_phase.base.atomic import cannot_write, check_output
 from mica_phase.base.damage import DamageError
 from mica_phase.base.errors import MicaPhaseError, reason
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.units import format_count
 from mica_phase.base.version import __version__
 from mica_phase.isa.decoders import find_call_kinds, find_decoder
@@ -34,7 +35,6 @@ from mica_phase.system.native import core
 from .native_pipeline import Coverage, make_pipeline
 
 if TYPE_CHECKING:
-    from mica_phase.base.types import StrPath
     from mica_phase.store.profile import Profile
 
 # The journal starts with this warning. A run that ends in any orderly way replaces it.
@@ -117,7 +117,7 @@ class Recording:
                 f"{reason(error)}; it takes 1 GiB of address space, so check `ulimit -v -f`"
             ) from error
 
-    def open_trace(self, trace: "StrPath") -> core.TraceReader:
+    def open_trace(self, trace: StrPath) -> core.TraceReader:
         """Returns a reader to feed with the text of `trace`, which is one thread with x86-64's register numbers."""
         self._journal.add_streams([Stream(process=0, thread=0, parent=-1, forked=False, program=os.fspath(trace))])
         return core.TraceReader(self.pipeline, X86_64)

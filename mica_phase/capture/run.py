@@ -12,12 +12,13 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 
+import mica_phase
 from mica_phase.base.errors import MicaPhaseError, reason
 from mica_phase.base.frames import TableSource
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.progress import Progress, silent
 from mica_phase.base.units import parse_count
 from mica_phase.isa.x86_64.groups import check_groups
@@ -41,21 +42,17 @@ from .program_run import ProgramRun, StandardStreams
 from .recording import Recording
 from .serving.options import Load, parse_load
 
-if TYPE_CHECKING:
-    from mica_phase.base.types import StrPath
-    from mica_phase.store.profile import Profile
-
 # A program with region marks has a section of this name: see pintool/include/mica_phase.h.
 _REGION_SECTION = ".mica_phase_regions"
 
 
 def profile(
     command: Command,
-    output: "StrPath",
+    output: StrPath,
     *,
     interval: int | str = DEFAULT_INTERVAL,
     engine: str = AUTO_ENGINE,
-    sysroot: "StrPath | None" = None,
+    sysroot: StrPath | None = None,
     analyses: str | Iterable[str] | None = None,
     definitions: str = "default",
     skip: int | str = 0,
@@ -74,13 +71,13 @@ def profile(
     groups: TableSource | None = None,
     append_pid: bool = False,
     force: bool = False,
-    cwd: "StrPath | None" = None,
+    cwd: StrPath | None = None,
     env: Mapping[str, str] | None = None,
     stdin: Redirection = None,
     stdout: Redirection = None,
     stderr: Redirection = None,
     progress: Progress = silent,
-) -> "Profile":
+) -> "mica_phase.Profile":
     """Runs a program once, and writes its profile.
 
     Every instruction in user mode is counted, in all threads and child processes. A count of instructions may be
@@ -256,7 +253,7 @@ def _make_run(reader: core.StreamReader, recording: Recording, load: Load | None
     return ProgramRun(reader, recording)
 
 
-def _refuse_to_overwrite(program: Program, output: "StrPath") -> None:
+def _refuse_to_overwrite(program: Program, output: StrPath) -> None:
     named_file = Path(program.folder, program.path)  # for a script, this is not the executable
     if os.path.realpath(output) in (os.path.realpath(named_file), os.path.realpath(program.executable)):
         raise MicaPhaseError(f"{output} is the program itself; choose another output name")

@@ -15,9 +15,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from mica_phase.base.errors import MicaPhaseError, reason
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.progress import Progress, silent
 from mica_phase.base.text import stream_text
-from mica_phase.base.types import StrPath
 from mica_phase.base.units import format_count, parse_count
 from mica_phase.schema.options import parse_settings
 from mica_phase.schema.settings import DEFAULT_INTERVAL, DEFAULT_WINDOWS

@@ -8,8 +8,9 @@ import numpy as np
 
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.frames import TableSource, table_path
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.text import read_text
-from mica_phase.base.types import Floats, StrPath
+from mica_phase.base.types import Floats
 from mica_phase.store.measurement import Measurement, check_machine_name, measurement_of, store_measurement
 from mica_phase.store.profile import Profile, open_to_measure
 

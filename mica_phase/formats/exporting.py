@@ -6,7 +6,7 @@ from typing import TextIO
 
 from mica_phase.base.atomic import check_output, replacing
 from mica_phase.base.errors import MicaPhaseError
-from mica_phase.base.types import StrPath
+from mica_phase.base.path_type import StrPath
 from mica_phase.store.caveats import distrust_warnings, sampling_warnings
 from mica_phase.store.profile import Profile, check_not_a_profile, open_profile
 

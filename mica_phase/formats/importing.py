@@ -7,7 +7,7 @@ from pathlib import Path
 from mica_phase.base.atomic import check_output, make_folder
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.frames import TableSource, table_path
-from mica_phase.base.types import StrPath
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.units import parse_count
 from mica_phase.schema.options import parse_settings
 from mica_phase.schema.settings import DEFAULT_INTERVAL, DEFAULT_WINDOWS

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from mica_phase.base.caveats import Grave, about, gravest_first
 from mica_phase.base.errors import MicaPhaseError
-from mica_phase.base.types import Integers, StrPath
+from mica_phase.base.path_type import StrPath
+from mica_phase.base.types import Integers
 from mica_phase.base.units import plural
 from mica_phase.store.caveats import distrust_warnings, sampling_warnings
 from mica_phase.store.profile import Profile, Profiles, open_profiles

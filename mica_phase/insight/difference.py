@@ -11,7 +11,8 @@ import numpy as np
 from mica_phase.base.caveats import Grave, Minor, gravest_first, merged
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.notebooks import ShownAsTable
-from mica_phase.base.types import Floats, Mask, StrPath
+from mica_phase.base.path_type import StrPath
+from mica_phase.base.types import Floats, Mask
 from mica_phase.schema.code_causes import CODE_CAUSES
 from mica_phase.store.profile import Profile, open_profile
 

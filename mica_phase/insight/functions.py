@@ -10,8 +10,9 @@ import numpy as np
 from mica_phase.base.atomic import check_output, replacing
 from mica_phase.base.caveats import gravest_first
 from mica_phase.base.notebooks import ShownAsTable
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.sums import sums_by
-from mica_phase.base.types import Floats, StrPath
+from mica_phase.base.types import Floats
 from mica_phase.store.profile import Profile, check_not_a_profile, open_profile
 
 from .callgrind import callgrind_lines

@@ -14,7 +14,8 @@ from mica_phase.base.caveats import Grave, Minor, gravest_first
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.frames import Frame, Series, TableSource, table_path
 from mica_phase.base.notebooks import ShownAsTable
-from mica_phase.base.types import Floats, Integers, Mask, StrPath
+from mica_phase.base.path_type import StrPath
+from mica_phase.base.types import Floats, Integers, Mask
 from mica_phase.base.units import cut_name, plural
 from mica_phase.schema.columns import group_means
 from mica_phase.store.caveats import distrust_warnings, sampling_warnings

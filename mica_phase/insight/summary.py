@@ -7,7 +7,7 @@ import numpy as np
 
 from mica_phase.base.caveats import Grave, Minor, gravest_first
 from mica_phase.base.damage import to_stored
-from mica_phase.base.types import StrPath
+from mica_phase.base.path_type import StrPath
 from mica_phase.models.common.elapsed import parallelism_of
 from mica_phase.store.caveats import sampling_warnings
 from mica_phase.store.profile import Profile, left_out_columns, open_profile, streams_of

@@ -7,8 +7,9 @@ import numpy as np
 
 from mica_phase.base.caveats import Grave, Minor
 from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.sums import sums_by
-from mica_phase.base.types import Floats, Integers, StrPath
+from mica_phase.base.types import Floats, Integers
 from mica_phase.models.calibrated.attribution import CodeTime, attribute_time
 from mica_phase.models.calibrated.catalogue import NamedModel, find_model
 from mica_phase.models.calibrated.model_file import MachineModel

@@ -3,7 +3,7 @@
 import math
 
 from mica_phase.base.errors import MicaPhaseError
-from mica_phase.base.types import StrPath
+from mica_phase.base.path_type import StrPath
 from mica_phase.store.profile import Profiles
 
 from .calibrated.catalogue import find_model

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mica_phase.base.types import StrPath
+from mica_phase.base.path_type import StrPath
 from mica_phase.store.profile import Profiles
 from mica_phase.system.architectures import DEFAULT_ISA
 

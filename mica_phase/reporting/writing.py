@@ -11,7 +11,7 @@ from mica_phase.base import units
 from mica_phase.base.atomic import check_output, make_folder, replacing
 from mica_phase.base.caveats import MOST_SHOWN, Minor
 from mica_phase.base.errors import MicaPhaseError
-from mica_phase.base.types import StrPath
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.version import __version__
 from mica_phase.models.scored.filters import listed
 from mica_phase.models.scored.prices import Prices

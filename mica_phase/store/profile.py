@@ -14,7 +14,8 @@ from msgspec import UNSET
 from mica_phase.base.atomic import check_output
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.notebooks import ShownAsTable
-from mica_phase.base.types import Floats, Integers, Mask, StrPath
+from mica_phase.base.path_type import StrPath
+from mica_phase.base.types import Floats, Integers, Mask
 from mica_phase.base.units import plural
 from mica_phase.schema.columns import columns_for
 from mica_phase.schema.records import Column

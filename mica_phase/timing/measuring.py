@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from mica_phase.base.errors import MicaPhaseError, reason
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.progress import Progress, prefixed, silent
-from mica_phase.base.types import StrPath
 from mica_phase.capture.serving.options import Load, parse_load
 from mica_phase.store.block_vectors import BlockVectors
 from mica_phase.store.measurement import CROWDED, Measurement, check_machine_name, store_measurement

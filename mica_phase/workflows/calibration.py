@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.progress import Progress, prefixed, silent
-from mica_phase.base.types import StrPath
 from mica_phase.capture.engines import BUILT_IN_ENGINE
 from mica_phase.models.calibrated import dataset
 from mica_phase.models.calibrated.base_machine import most_informative, with_base

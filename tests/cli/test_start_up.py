@@ -3,10 +3,12 @@
 import json
 import subprocess
 import sys
+import typing
 
 import pytest
 from command_line import run
 
+import mica_phase
 from mica_phase.cli import commands
 
 # Runs the command line, and prints the modules that were loaded when the program started, and at the end.
@@ -36,6 +38,10 @@ def modules_of_profiling(folder, *options, address_space=-1):
 def test_the_program_starts_before_numpy_is_loaded(tmp_path, options):
     modules_of_profiling(tmp_path, *options)  # the first run may build and test an engine
     assert not {"numpy", "h5py"} & modules_of_profiling(tmp_path, *options)["start"]
+
+
+def test_the_annotations_of_profile_can_be_evaluated():
+    assert typing.get_type_hints(mica_phase.profile)["return"] is mica_phase.Profile
 
 
 def test_with_little_address_space_the_libraries_are_loaded_first(tmp_path):

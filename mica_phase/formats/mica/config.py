@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.tables import key_of
 from mica_phase.base.text import read_text
-from mica_phase.base.types import StrPath
 from mica_phase.base.units import parse_count
 from mica_phase.schema.analyses import REGISTRY
 

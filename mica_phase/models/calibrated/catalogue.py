@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mica_phase.base.errors import MicaPhaseError
-from mica_phase.base.types import StrPath
+from mica_phase.base.path_type import StrPath
 
 from ..common.catalogue import MACHINE_MODELS, is_shipped, matches
 from .model_file import MachineModel, read_model

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.progress import Progress, prefixed, silent
-from mica_phase.base.types import StrPath
 from mica_phase.store.profile import Profile, open_profile
 from mica_phase.suite import suite_folder
 from mica_phase.system.host import default_machine_name

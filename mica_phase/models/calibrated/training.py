@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.progress import Progress, prefixed, silent
-from mica_phase.base.types import StrPath
 from mica_phase.base.version import __version__
 from mica_phase.schema.features import FEATURES
 from mica_phase.store.measurement import check_machine_name

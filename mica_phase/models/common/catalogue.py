@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from mica_phase.base.atomic import check_output, make_folder
-from mica_phase.base.types import StrPath
+from mica_phase.base.path_type import StrPath
 from mica_phase.system.installation import built_folder, home_folder
 
 Model = TypeVar("Model")

@@ -12,8 +12,8 @@ import numpy as np
 
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.notebooks import Listing
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.tables import key_of
-from mica_phase.base.types import StrPath
 
 from ..common.catalogue import MACHINE_MODELS, SCORE_MODELS
 from .burstable import why_unsteady

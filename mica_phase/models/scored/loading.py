@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.tables import key_of
-from mica_phase.base.types import StrPath
 from mica_phase.base.units import plural
 from mica_phase.store.features import available_features
 from mica_phase.store.profile import Profile, open_profile

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mica_phase.base.caveats import Grave, Minor, gravest_first
-from mica_phase.base.types import StrPath
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.units import format_bytes
 from mica_phase.store.caveats import distrust_warnings
 from mica_phase.store.profile import Profile

@@ -10,7 +10,7 @@ import numpy as np
 from mica_phase.base.caveats import Minor, gravest_first
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.notebooks import ShownAsTable
-from mica_phase.base.types import StrPath
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.units import SECONDS_PER_HOUR, plural
 from mica_phase.store.caveats import distrust_warnings
 from mica_phase.store.profile import Profiles

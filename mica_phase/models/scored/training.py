@@ -11,8 +11,8 @@ import numpy as np
 from mica_phase.base.damage import to_stored
 from mica_phase.base.errors import MicaPhaseError
 from mica_phase.base.frames import TableSource, table_path
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.progress import Progress, prefixed, silent
-from mica_phase.base.types import StrPath
 from mica_phase.base.version import __version__
 from mica_phase.store.measurement import check_machine_name
 from mica_phase.store.profile import Profile

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mica_phase.base.errors import MicaPhaseError
+from mica_phase.base.path_type import StrPath
 from mica_phase.base.progress import Progress, silent
-from mica_phase.base.types import StrPath
 from mica_phase.store.measurement import Measurement
 from mica_phase.store.profile import Profile, open_profile
 from mica_phase.system.architectures import X86_64

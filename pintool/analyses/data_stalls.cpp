@@ -21,7 +21,7 @@ const AccessFate* DataStalls::consume(const Events& events) {
     fates_.ensure(events.accesses.size() + 1);
     std::memset(fates_.data(), 0, events.accesses.size() * sizeof(AccessFate));
     streams_.ensure(2 * size_t{events.operand_ids});
-    with_best_instructions([&] { find_strings(events.accesses); });
+    find_strings(events);
     with_best_instructions([&] { filter_blocks(blocks_, events.accesses); });
     with_best_instructions([&] { filter_blocks(set_changes_, events.accesses); });
     with_best_instructions([&] { follow_blocks(events); });
@@ -30,13 +30,10 @@ const AccessFate* DataStalls::consume(const Events& events) {
     return fates_.data();
 }
 
-void DataStalls::find_strings(std::span<const Access> accesses) {
+void DataStalls::find_strings(const Events& events) {
     strings_.clear();
-    // Most batches have none, which all their bits together show more quickly.
-    std::array<u64, 2> bits{};
-    for (const Access& access : accesses)
-        for (unsigned word : {0, 1}) bits[word] |= std::bit_cast<std::array<u64, 2>>(access)[word];
-    if (!is_string(std::bit_cast<Access>(bits))) return;
+    if (std::ranges::none_of(events.first_touches, [&](const Access& access) { return is_string(access); })) return;
+    const std::span<const Access> accesses = events.accesses;
     for (u32 i = 0; i < accesses.size(); i++)
         if (is_string(accesses[i])) strings_.push_back(i);
     for (const u32 i : strings_) recorder_.add(accesses[i], stall::string_blocks, further_blocks(accesses[i]));

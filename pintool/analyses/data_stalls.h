@@ -23,7 +23,7 @@ private:
     bool is_string(const Access& access) const { return access.size >> block_shift_ >= 2; }
     u64 further_blocks(const Access& string) const { return (string.size >> block_shift_) - 1; }
 
-    void find_strings(std::span<const Access> accesses);
+    void find_strings(const Events& events);
     template <class Filter>
     void filter_blocks(Filter& filter, std::span<const Access> accesses) const;
     void follow_blocks(const Events& events);

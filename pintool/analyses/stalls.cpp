@@ -1,9 +1,12 @@
 // What makes a real core wait: misses of data, pages and code, mispredictions, and how they overlap.
-#include "code_stalls.h"
+#include <mutex>
+#include <queue>
+
 #include "core_samples.h"
 #include "crowding.h"
 #include "data_stalls.h"
 #include "forwarding.h"
+#include "instruction_fetch.h"
 #include "interpreted_calls.h"
 
 namespace mica {
@@ -15,15 +18,22 @@ public:
         : samples_(context.settings.interval),
           sites_(context.run.get<StallSites>()),
           recorder_(sites_),
-          code_(context, recorder_),
+          fetch_(context.settings.block_shift),
           data_(context, recorder_),
           crowding_(context.settings.block_shift) {}
 
+    void prepare(const Events& events) override {
+        Fetched fetched = fetch_.follow(events.blocks);
+        const std::lock_guard lock(mutex_);
+        prepared_.push(std::move(fetched));
+    }
+
     void consume(const Events& events) override {
+        const Fetched fetched = take_prepared();
         with_best_instructions([&] { recorder_.begin(events); });
         if (events.has_trampolines) interpreted_calls_.follow(events.blocks);
-        const BlockFate* const block_fates = code_.consume(events.blocks);
-        run_samples(events, block_fates, data_.consume(events));
+        count_fetch(events.blocks, fetched);
+        run_samples(events, fetched.fates.data(), data_.consume(events));
     }
 
     void end_interval(const BlockVector&, Counts& counts) override {
@@ -37,6 +47,25 @@ public:
     }
 
 private:
+    Fetched take_prepared() {
+        const std::lock_guard lock(mutex_);
+        Fetched fetched = std::move(prepared_.front());
+        prepared_.pop();
+        return fetched;
+    }
+
+    void count_fetch(std::span<const Block* const> blocks, const Fetched& fetched) {
+        recorder_.add_to_interval(stall::jumps, fetched.jumps);
+        for (const u32 i : fetched.mispredicted) {
+            const Block& branching = i ? *blocks[i - 1] : *block_before_batch_;
+            recorder_.add(branching, stall::mispredicted + branching.indirect);
+        }
+        for (const u32 i : fetched.missed) recorder_.add(*blocks[i], stall::code_miss(fetched.fates[i].code_level));
+        for (unsigned caches = 1; caches <= SetAssociativeCaches::count; caches++)
+            recorder_.add_to_interval(stall::code_in_sets(caches), fetched.lines_by_missed_caches[caches]);
+        if (!blocks.empty()) block_before_batch_ = blocks.back();
+    }
+
     // Samples follow the thread's instruction count: where a batch ends depends on other threads.
     void run_samples(const Events& events, const BlockFate* block_fates, const AccessFate* access_fates) {
         const std::span<const Block* const> blocks = events.blocks;
@@ -74,7 +103,10 @@ private:
     CoreSamples samples_;
     const std::shared_ptr<StallSites> sites_;
     StallRecorder recorder_;
-    CodeStalls code_;
+    InstructionFetch fetch_;  // all that `prepare` uses, besides the queue
+    std::mutex mutex_;        // of the queue
+    std::queue<Fetched> prepared_;
+    const Block* block_before_batch_ = nullptr;
     DataStalls data_;
     InterpretedCalls interpreted_calls_;
     u64 position_ = 0;  // of the batch, in the thread

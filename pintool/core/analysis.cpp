@@ -14,7 +14,7 @@ std::map<std::string, AnalysisFactory>& factories() {
 
 }  // namespace
 
-void register_analysis(const std::string& name, AnalysisFactory make) { factories().emplace(name, make); }
+void register_analysis(const std::string& name, AnalysisFactory factory) { factories().emplace(name, factory); }
 
 AnalysisFactory find_analysis(const std::string& name) {
     const auto found = factories().find(name);
@@ -24,7 +24,7 @@ AnalysisFactory find_analysis(const std::string& name) {
 
 std::vector<std::string> analysis_names() {
     std::vector<std::string> names;
-    for (const auto& [name, make] : factories()) names.push_back(name);
+    for (const auto& [name, factory] : factories()) names.push_back(name);
     return names;
 }
 

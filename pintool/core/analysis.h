@@ -38,7 +38,8 @@ struct Events {
     u32 instructions = 0;
     std::span<const Block* const> blocks;
     std::span<const Access> accesses;
-    // Some of those: among them is the interval's first load, and its first store, of each block of memory.
+    // A few of those. They include the interval's first load and first store of each block of memory, and every access
+    // that is longer than such a block.
     std::span<const Access> first_touches;
     std::span<const Branch> branches;    // conditional ones only
     std::span<const u64> skipped_pages;  // first touched by code that was not analysed, or before a gap
@@ -86,6 +87,9 @@ private:
 class Analysis {
 public:
     virtual ~Analysis() = default;
+    // A slow analysis can do a part of its work here, on another core. It gets each batch before `consume` does, and
+    // may run at the same time as the other calls for earlier batches.
+    virtual void prepare(const Events& events) {}
     virtual void consume(const Events& events) = 0;
     // Yields the counts since the last call.
     virtual void end_interval(const BlockVector& blocks, Counts& counts) = 0;
@@ -115,8 +119,11 @@ struct Context {
     Shared& address_space;
 };
 
-using AnalysisFactory = std::unique_ptr<Analysis> (*)(const Context&);
-void register_analysis(const std::string& name, AnalysisFactory make);
+struct AnalysisFactory {
+    std::unique_ptr<Analysis> (*make)(const Context&);
+    bool prepares;  // it overrides `prepare`
+};
+void register_analysis(const std::string& name, AnalysisFactory factory);
 AnalysisFactory find_analysis(const std::string& name);
 std::vector<std::string> analysis_names();  // in alphabetical order
 
@@ -124,8 +131,8 @@ std::vector<std::string> analysis_names();  // in alphabetical order
 template <class T>
 struct Registration {
     explicit Registration(const char* name) {
-        register_analysis(
-            name, [](const Context& context) -> std::unique_ptr<Analysis> { return std::make_unique<T>(context); });
+        auto make = [](const Context& context) -> std::unique_ptr<Analysis> { return std::make_unique<T>(context); };
+        register_analysis(name, {make, !std::is_same_v<decltype(&T::prepare), decltype(&Analysis::prepare)>});
     }
 };
 

@@ -15,9 +15,10 @@ Access* FirstTouches::filter(std::span<const Access> accesses, unsigned shift, A
         };
         for (const Access& access : accesses) {
             const u64 first = access.address >> shift, last = access.last_byte() >> shift, store = access.store();
-            if (is_touched(first, store) && (first == last || (first + 1 == last && is_touched(last, store))))
-                [[likely]]
-                continue;
+            if (is_touched(first, store)) [[likely]] {
+                if (first == last) continue;
+                if (access.size <= u64{1} << shift && is_touched(last, store)) continue;
+            }
             *first_touches++ = access;
             if (last < first) continue;  // only a damaged stream wraps around
             for (const u64 block : {first, last}) {

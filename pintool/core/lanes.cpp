@@ -16,7 +16,12 @@ constexpr u64 batches_per_turn = 8;
 
 Lanes::Lanes(const Settings& settings)
     : settings_(settings), batches_(settings.sample ? batches_when_sampling : batches_in_flight) {
-    for (const std::string& name : settings.analyses) lanes_.push_back({.make = find_analysis(name), .run_state = {}});
+    for (const std::string& name : settings.analyses) {
+        const AnalysisFactory factory = find_analysis(name);
+        if (factory.prepares) stages_.push_back({.lane = lanes_.size(), .prepares = true});
+        stages_.push_back({.lane = lanes_.size(), .prepares = false});
+        lanes_.push_back({.factory = factory, .run_state = {}});
+    }
     for (unsigned i = 0; i < settings.workers; i++) workers_.emplace_back(&Lanes::work_until_closed, this);
 }
 
@@ -35,7 +40,7 @@ std::vector<std::string> Lanes::count_names() const {
     Counts counts(values, &names);
     for (const Lane& lane : lanes_) {
         Shared run, address_space;
-        lane.make({settings_, run, address_space})->end_interval({}, counts);
+        lane.factory.make({settings_, run, address_space})->end_interval({}, counts);
     }
     return names;
 }
@@ -62,15 +67,15 @@ size_t Lanes::finished_rows() {
 }
 
 std::vector<double> Lanes::seconds() const {
-    std::vector<double> seconds;
-    for (const Lane& lane : lanes_) seconds.push_back(lane.seconds);
+    std::vector<double> seconds(lanes_.size());
+    for (const Stage& stage : stages_) seconds[stage.lane] += stage.seconds;
     return seconds;
 }
 
 void Lanes::end_run(CodeCounts& counts) {
     for (Lane& lane : lanes_) {
         Shared address_space;
-        lane.make({settings_, lane.run_state, address_space})->end_run(counts);
+        lane.factory.make({settings_, lane.run_state, address_space})->end_run(counts);
     }
 }
 
@@ -88,41 +93,47 @@ void Lanes::work_until_backlog(u64 backlog) {
     if (failure_) std::rethrow_exception(failure_);
 }
 
-// Takes a turn on the lane that is furthest behind, without the lock. Says whether there was any work.
+u64 Lanes::batches_ready_for(size_t stage) const {
+    return stage > 0 && stages_[stage - 1].prepares ? stages_[stage - 1].done : submitted_;
+}
+
+// Takes a turn on the stage that is furthest behind, without the lock. Says whether there was any work.
 bool Lanes::work_once(std::unique_lock<std::mutex>& lock) {
-    Lane* lane = nullptr;
-    u64 begin = submitted_;
-    for (Lane& other : lanes_)
-        if (!other.busy && other.done < begin) {
-            lane = &other;
-            begin = other.done;
+    Stage* stage = nullptr;
+    u64 begin = submitted_, end = 0;
+    for (size_t i = 0; i < stages_.size(); i++)
+        if (!stages_[i].busy && stages_[i].done < std::min(begin, batches_ready_for(i))) {
+            stage = &stages_[i];
+            begin = stage->done;
+            end = std::min(batches_ready_for(i), begin + batches_per_turn);
         }
-    if (!lane || failure_) return false;
-    const u64 end = std::min(submitted_, begin + batches_per_turn);
-    lane->busy = true;
+    if (!stage || failure_) return false;
+    stage->busy = true;
     lock.unlock();
     std::exception_ptr failure;
     const double started = thread_seconds();
     try {
-        for (u64 at = begin; at < end; at++) run(lane - lanes_.data(), batches_[at % batches_.size()]);
+        for (u64 at = begin; at < end; at++) run(*stage, batches_[at % batches_.size()]);
     } catch (...) {
         failure = std::current_exception();
     }
-    lane->seconds += thread_seconds() - started;
+    stage->seconds += thread_seconds() - started;
     lock.lock();
-    lane->busy = false;
+    stage->busy = false;
     if (failure) failure_ = failure;
-    else lane->done = end;
+    else stage->done = end;
     retire();
     changed_.notify_all();
     return true;
 }
 
-void Lanes::run(size_t lane, Batch& batch) {
+void Lanes::run(const Stage& stage, Batch& batch) {
     if (!batch.thread) return;  // it only carries the row of a skipped stretch
+    const size_t lane = stage.lane;
     std::unique_ptr<Analysis>& analysis = batch.thread->lanes[lane];
     if (!analysis)
-        analysis = lanes_[lane].make({settings_, lanes_[lane].run_state, (*batch.thread->address_space)[lane]});
+        analysis = lanes_[lane].factory.make({settings_, lanes_[lane].run_state, (*batch.thread->address_space)[lane]});
+    if (stage.prepares) return analysis->prepare(batch.events);
     analysis->consume(batch.events);
     if (!batch.row) return;
     Row& row = *batch.row;
@@ -134,7 +145,7 @@ void Lanes::run(size_t lane, Batch& batch) {
 
 void Lanes::retire() {
     u64 done = submitted_;
-    for (const Lane& lane : lanes_) done = std::min(done, lane.done);
+    for (const Stage& stage : stages_) done = std::min(done, stage.done);
     for (; retired_ < done; retired_++) {
         Batch& batch = batches_[retired_ % batches_.size()];
         if (batch.row) rows_.push_back(std::move(*batch.row));

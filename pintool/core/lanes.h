@@ -2,6 +2,8 @@
 //
 // A lane is one analysis working through a ring of batches. Any worker may take a turn on any lane that is not busy,
 // and so does the reader's thread when the ring is full. A batch is retired once every lane is past it.
+//
+// An analysis that prepares batches has two stages, which can be busy at once. The second never overtakes the first.
 #pragma once
 
 #include <condition_variable>
@@ -76,9 +78,13 @@ public:
 
 private:
     struct Lane {
-        AnalysisFactory make;
+        AnalysisFactory factory;
         Shared run_state;
-        u64 done = 0;  // batches
+    };
+    struct Stage {
+        size_t lane;
+        bool prepares;  // if so, the next stage is the other one of its lane
+        u64 done = 0;   // batches
         bool busy = false;
         double seconds = 0;
     };
@@ -86,11 +92,13 @@ private:
     void work_until_closed();
     void work_until_backlog(u64 backlog);
     bool work_once(std::unique_lock<std::mutex>& lock);
-    void run(size_t lane, Batch& batch);
+    u64 batches_ready_for(size_t stage) const;
+    void run(const Stage& stage, Batch& batch);
     void retire();
 
     Settings settings_;
     std::vector<Lane> lanes_;
+    std::vector<Stage> stages_;
     std::vector<Batch> batches_;
     std::vector<Row> rows_;
     u64 submitted_ = 0, retired_ = 0;

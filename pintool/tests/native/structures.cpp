@@ -49,7 +49,7 @@ TEST(first_touches_include_every_new_block_and_few_others) {
                 is_new |= touched.emplace(block, access.store()).second;
             mica::Access kept;
             const bool is_kept = fast.filter({&access, 1}, shift, &kept) != &kept;
-            CHECK(is_kept || !is_new);
+            CHECK(is_kept || (!is_new && size <= 1 << shift));
             needless += is_kept && !is_new;
         }
         CHECK(area_count == 1 ? needless < 400 : needless > 1000);
@@ -61,7 +61,7 @@ TEST(branches_are_predicted_alike_with_dense_counters_and_without) {
     auto own_misses_of = [](u32 branch_count) {
         const mica::Settings settings;
         mica::Shared run, address_space;
-        const auto ppm = mica::find_analysis("ppm")({settings, run, address_space});
+        const auto ppm = mica::find_analysis("ppm").make({settings, run, address_space});
         std::vector<mica::Branch> branches(branch_count);
         std::mt19937_64 random(7);
         for (unsigned round = 0; round < 4300; round++) {

@@ -63,6 +63,8 @@ public:
     void consume(const Events& events) override {
         for (u64 page : events.skipped_pages) space_->skipped_pages[page / 64] |= u64{1} << page % 64;
         for (const Access& access : events.first_touches)
+            groups_.prefetch(access.address >> block_shift_ >> group_shift);
+        for (const Access& access : events.first_touches)
             touch(access.address >> block_shift_, access.last_byte() >> block_shift_, access.store());
     }
 

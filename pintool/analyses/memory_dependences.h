@@ -64,7 +64,7 @@ private:
     // Takes accesses that need no list, and says how many there were. Loads and stores share one path, because a branch
     // between them would often be mispredicted: what one of them must not write goes to index -1.
     size_t resolve_simple(std::span<const Access> accesses) {
-        if (accesses.empty() || origin_ + accesses[0].instruction < spilled_until_) return 0;
+        if (accesses.empty() || origin_ + accesses[0].instruction < outside_table_until_) return 0;
         u16* const producers = producers_.data() + 1;
         u64* const table = this->table();
         const unsigned shift = unit_shift_;
@@ -103,7 +103,7 @@ private:
         const bool is_clear = more >= 3 && more < 8 && are_old(entries, entries + more - 3, key);
         for (u64 i = 0; i <= more && !is_clear; i++) {
             const u64 difference = key + (i << time_bits) - entries[i];
-            if ((difference & time_mask) < horizon && store != (difference < horizon)) return false;
+            if ((difference & time_mask) < horizon && !(store && difference < horizon)) return false;
         }
         if (store)
             for (u64 i = 0; i <= more; i++) entries[i] = key + (i << time_bits);
@@ -136,7 +136,10 @@ private:
     }
 
     void record_store(u64 first, u64 last, u32 now) {
-        if (last - first >= widest_in_table || last > largest_unit) return spill({first, last, now}, now);
+        if (last - first >= widest_in_table || last > largest_unit) {
+            outside_table_until_ = now + horizon_;
+            return spill({first, last, now}, now);
+        }
         for (u64 unit = first; unit <= last; unit++) {
             const u64 old = std::exchange(table()[index_of(unit)], unit << time_bits | now);
             const u32 time = old & time_mask;
@@ -167,7 +170,7 @@ private:
         const u32 elapsed = std::exchange(origin_, horizon_) - horizon_;
         for (u64& entry : entries_) entry -= std::min<u32>(entry & time_mask, elapsed);
         for (Range& range : spilled_) range.time -= std::min(range.time, elapsed);
-        spilled_until_ -= std::min(spilled_until_, elapsed);
+        for (u32* time : {&spilled_until_, &outside_table_until_}) *time -= std::min(*time, elapsed);
     }
 
     u64* table() { return entries_.data() + 1; }
@@ -175,6 +178,8 @@ private:
     const u32 unit_shift_, horizon_;
     u32 origin_ = horizon_;  // the time of the batch's first instruction
     u32 spilled_until_ = 0;  // the time from which nothing on the list matters
+    // Likewise for the stores that were never in the table. One that was pushed out shows by the store in its place.
+    u32 outside_table_until_ = 0;
     std::vector<Range> spilled_;
     std::vector<u16> producers_;
     std::vector<Extra> extras_;

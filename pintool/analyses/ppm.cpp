@@ -102,7 +102,7 @@ private:
         u64 branches = 0, taken = 0, transitions = 0, misses[4][ppm::levels] = {};
     };
 
-    static constexpr u32 hot_from = 4096;     // executions
+    static constexpr u32 hot_from = 16384;    // executions
     static constexpr size_t most_hot = 1023;  // 11 MB; more of them would miss the caches as often as tries do
 
     void follow_histories(std::span<const Branch> branches) {

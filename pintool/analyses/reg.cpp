@@ -28,6 +28,7 @@ struct Row {
     Bytes last_reads{};  // of the value that it has at the end
     Bytes ageing{};  // what the block adds to the age; for a register that it writes, the whole age at its end
     u8 read_count = 0;
+    u8 unused[bank_size - 1] = {};  // in place of padding, since rows are compared as bytes
 };
 
 // The counts of one execution of a block that do not depend on what ran before it.
@@ -39,11 +40,11 @@ struct Inside {
 // registers, so in some code most blocks have a row for it too. Other rows are rare.
 class Summaries {
 public:
-    // What each execution needs fills two cache lines.
+    // What each execution needs fills two cache lines. Blocks that do the same to registers share one.
     struct alignas(64) Summary {
         Row row;
-        u32 first_extra;  // 0 until the block has been summarised
-        u32 second;       // the index of the second bank's last row
+        u32 first_extra;
+        u32 second;  // the index of the second bank's last row
         u16 extras;
         u8 length;
         bool is_plain;  // it has been summarised, and has no extras
@@ -60,10 +61,11 @@ public:
     }
 
     void reserve(u32 block_ids) {
-        summaries_.ensure(block_ids);
+        indexes_.ensure(block_ids);
         insides_.ensure(block_ids);
     }
-    // By block id. Those that `of` has not been asked for are all zero.
+    // By block id: where its summary is. Until `of` is asked for it, that is the first one, which is all zero.
+    const u32* indexes() const { return indexes_.data(); }
     const Summary* all_summaries() const { return summaries_.data(); }
     const Row* seconds() const { return seconds_.data(); }
     const Inside& inside(const Block& block) {
@@ -71,17 +73,18 @@ public:
         return insides_[block.id];
     }
     const Summary& of(const Block& block) {
-        if (!summaries_[block.id].first_extra) [[unlikely]]
+        if (!indexes_[block.id]) [[unlikely]]
             summarise(block);
-        return summaries_[block.id];
+        return summaries_[indexes_[block.id]];
     }
     std::span<const Extra> extras(const Summary& summary) const {
-        return {&extras_[summary.first_extra - 1], summary.extras};
+        return std::span(extras_).subspan(summary.first_extra, summary.extras);
     }
 
 private:
     [[gnu::noinline]] void summarise(const Block& block) {
-        Summary& summary = summaries_[block.id];
+        summaries_.ensure(count_ + 1);
+        Summary& summary = summaries_[count_];
         Inside& inside = insides_[block.id];
         std::vector<Row> banks[register_count / bank_size];
         unsigned old_reads[std::size(banks)] = {};
@@ -142,18 +145,33 @@ private:
             seconds_.push_back(banks[1].back());
             banks[1].pop_back();
         }
-        summary.first_extra = extras_.size();
+        const size_t first_extra = extras_.size();
         for (u8 bank = 0; bank < std::size(banks); bank++)
-            for (size_t i = 0; i < banks[bank].size(); i++) extras_.insert(extras_.end() - 1, {banks[bank][i], bank});
-        summary.extras = extras_.size() - summary.first_extra;
+            for (const Row& row : banks[bank]) extras_.push_back({row, bank});
+        summary.extras = extras_.size() - first_extra;
+        summary.first_extra = summary.extras ? first_extra : 0;
         summary.length = block.length;
         summary.is_plain = !summary.extras;
+        indexes_[block.id] = keep_last();
     }
 
-    ZeroArray<Summary> summaries_;
+    // Returns the index of the summary that has just been written, or of an earlier one that equals it.
+    u32 keep_last() {
+        auto bytes_of = [&](u32 index) {
+            return std::string_view(reinterpret_cast<const char*>(&summaries_[index]), sizeof(Summary));
+        };
+        u32& known = by_hash_[std::hash<std::string_view>{}(bytes_of(count_)) >> 1];  // the key may not be ~0
+        if (!known || bytes_of(known) != bytes_of(count_)) known = count_++;
+        return known;
+    }
+
+    ZeroArray<Summary> summaries_{1};
+    u32 count_ = 1;
+    SparseTable<u32> by_hash_;
+    ZeroArray<u32> indexes_;
     ZeroArray<Inside> insides_;
     std::vector<Row> seconds_;
-    std::vector<Extra> extras_{1};  // the last one is a sentinel
+    std::vector<Extra> extras_;
 };
 
 struct Bank {
@@ -233,6 +251,7 @@ private:
     template <bool always_second>
     size_t replay_plain(std::span<const Block* const> blocks) {
         const Summaries::Summary* const summaries = summaries_->all_summaries();
+        const u32* const indexes = summaries_->indexes();
         const Row* const second_rows = summaries_->seconds();
         Replay replay{distances_ + distance_count_};
         u64 now = now_, second_aged_at = now;
@@ -240,7 +259,7 @@ private:
         Bank first = banks_[0], second = banks_[1];
         size_t done = 0, seconds = 0;
         for (; done < blocks.size(); done++) {
-            const Summaries::Summary& summary = summaries[blocks[done]->id];
+            const Summaries::Summary& summary = summaries[indexes[blocks[done]->id]];
             if (!summary.is_plain) [[unlikely]]
                 break;
             replay.apply(summary.row, first);

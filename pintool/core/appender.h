@@ -8,6 +8,23 @@
 
 namespace mica {
 
+// All that appending needs of a block. A reader that keeps these in an array need not load the blocks.
+struct Appendable {
+    explicit Appendable(const Block& block)
+        : block(&block),
+          accesses(block.accesses),
+          not_taken{block.branch << 1},
+          access_count(block.access_count),
+          length(block.length),
+          branch_count(block.branch != 0) {}
+
+    const Block* block;
+    const Access* accesses;
+    Branch not_taken;
+    u16 access_count;
+    u8 length, branch_count;
+};
+
 struct Appender {
     u64 origin;       // the position from which the next two count; for `append`, that of the open batch
     u64 instruction;  // the next one
@@ -23,7 +40,7 @@ struct Appender {
     void count(const Block& block) { tally->add(block, block.id, origin + instruction); }
     void skip(const Block& block) { instruction += block.length; }
 
-    void append(const Block& block, const u64* words, bool taken) {
+    void append(const Appendable& block, const u64* words, bool taken) {
         // Another core read this buffer last, so it is asked for well before it is written.
         constexpr size_t write_ahead = 768;  // bytes
         // An Access is copied as two words. Its instruction is the top of the second.
@@ -32,12 +49,11 @@ struct Appender {
         static_assert(sizeof(Access) == 16 && offsetof(Access, instruction) == 8 + instruction_shift / 8);
 
         const TwoWords in_batch{0, instruction << instruction_shift};
-        skip(block);
-        *next_block++ = &block;
+        instruction += block.length;
+        *next_block++ = block.block;
         // Always written, and kept only if there is a branch: a test here would often be mispredicted.
-        const u32 branch = block.branch;
-        *next_branch = {branch << 1 | taken};
-        next_branch += branch != 0;
+        *next_branch = {block.not_taken.id_and_outcome + taken};
+        next_branch += block.branch_count;
 
         prefetch_for_writing<write_ahead>(next_access);
         Access* access = next_access;

@@ -56,7 +56,7 @@ const Block& CodeTable::slice(const Block& block, unsigned begin, unsigned end) 
 
 // An instruction keeps its ids in every block that holds it. Another file at its address gets new ones.
 u32 CodeTable::static_id(u64 address, u32 file, unsigned part, u32& count) {
-    const u64 place = scramble(address) ^ (u64{file} << 8 | part) * second_hash_multiplier;
+    const u64 place = scramble(address) ^ (u64{file} << 16 | part) * second_hash_multiplier;
     u32& id = by_address_[place == ~u64{0} ? 0 : place];
     if (!id) id = count++;
     return id;
@@ -89,7 +89,8 @@ const Block& CodeTable::build(u64 address, u32 file, u64 offset, std::span<const
         u32 loads = 0, stores = 0;
         for (const Operand& operand : form.operands) {
             const u32 number = operand.store ? ++stores : ++loads;
-            const u32 id = static_id(address + block.bytes, file, number, operand_count_);
+            const u32 id =
+                static_id(address + block.bytes, file, 2 * number + operand.store, operand_counts_[operand.store]);
             *access++ = {
                 .address = u64{block.words} + operand.word,
                 .slot = id << 1 | operand.store,

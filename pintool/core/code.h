@@ -133,14 +133,14 @@ public:
 
     const std::vector<const Block*>& blocks() const { return blocks_; }
     const std::vector<File>& files() const { return files_; }
-    u32 operand_count() const { return operand_count_; }
+    u32 operand_count() const { return std::ranges::max(operand_counts_); }
     u32 branch_count() const { return branch_count_; }
     bool has_trampolines() const { return has_trampolines_; }
     bool has_write_backs() const { return has_write_backs_; }
 
 private:
     const Block& build(u64 address, u32 file, u64 offset, std::span<const Form* const> forms);
-    u32 static_id(u64 address, u32 file, unsigned part, u32& count);  // part 0 is the branch, n the nth operand
+    u32 static_id(u64 address, u32 file, unsigned part, u32& count);  // part 0 is the branch; others, operands
 
     // Each kind has its own arena, in the order of the blocks' ids, so a pass that needs one kind touches few lines.
     Arena<Block> block_arena_;
@@ -153,7 +153,8 @@ private:
     std::vector<const Block*> blocks_;
     std::vector<const Block*> next_with_hash_;  // by block id
     std::vector<File> files_;
-    u32 operand_count_ = 1, branch_count_ = 1;  // id 0 means none
+    // Id 0 means none. Loads and stores each have their own ids, so tables by slot have few gaps.
+    u32 operand_counts_[2] = {1, 1}, branch_count_ = 1;
     bool has_trampolines_ = false, has_write_backs_ = false;
 };
 

@@ -6,8 +6,10 @@ namespace mica {
 
 void SiteTable::for_each(const std::function<void(Site, u8, u64)>& visit) const {
     std::vector<std::pair<u64, u64>> entries;
-    entries.reserve(sums_.size());
-    sums_.for_each([&](u64 key, u64 sum) { entries.emplace_back(key, sum); });
+    entries.reserve(low_halves_.size());
+    low_halves_.for_each([&](u64 key, u64 low) {
+        entries.emplace_back(key, high_halves_.contains(key) ? high_halves_.at(key) << 32 | low : low);
+    });
     std::ranges::sort(entries);
     for (const auto& [key, sum] : entries) visit({u32(key >> 16), u8(key >> 8)}, u8(key), sum);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 
 #include "code.h"
@@ -43,12 +44,21 @@ private:
 // Sums by site and event. What the number of an event means is up to the table's owner.
 class SiteTable {
 public:
-    void add(Site site, u8 event, u64 count) { sums_[u64{site.block} << 16 | site.index << 8 | event] += count; }
+    void add(Site site, u8 event, u64 count) {
+        const u64 key = u64{site.block} << 16 | site.index << 8 | event;
+        u32& low = low_halves_[key];
+        const u64 sum = low + count;
+        low = sum;
+        if (sum >> 32) [[unlikely]]
+            high_halves_[key] += sum >> 32;
+    }
     // Calls `visit(site, event, sum)` for each, in the order of the sites.
     void for_each(const std::function<void(Site, u8, u64)>& visit) const;
 
 private:
-    SparseTable<u64> sums_;
+    // A large program has a million sums, and few need their high half.
+    SparseTable<u32> low_halves_;
+    std::map<u64, u64> high_halves_;
 };
 
 // The result, as three columns. Instructions are numbered through all blocks, in the order of their ids.

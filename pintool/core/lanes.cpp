@@ -6,7 +6,7 @@ namespace mica {
 namespace {
 
 // Enough work in hand that a descheduled worker does not stall the others.
-constexpr size_t batches_in_flight = 64;
+constexpr size_t batches_in_flight = 48;
 // A whole sample and its warm-up, so that the program runs on while they are analysed.
 constexpr size_t batches_when_sampling = 1024;
 // A lane runs several batches in a row, while its tables are in cache.

@@ -16,31 +16,29 @@ u64 mask_of(u64 group, u64 first, u64 end) {
 
 std::vector<PageTable::Fault> PageTable::access(std::span<const Access> accesses, KernelWork& work) {
     std::vector<Fault> faults;
-    const unsigned shift = page_shift_;
-    u64* const recent = recent_.data();
-    for (const Access& access : accesses) {
-        const u64 first = access.address >> shift, last = access.last_byte() >> shift;
-        const u64 key = first << 1 | access.store();
-        if (recent[key % recent_size] == ~key && first == last) [[likely]]
-            continue;
-        for (u64 page = first; page <= last; page++)
+    for (const Access& access : accesses)
+        for (u64 page = access.address >> page_shift_; page <= access.last_byte() >> page_shift_; page++)
             if (const auto fault = touch(page, access.store())) faults.push_back({access.instruction, *fault});
-        recent[key % recent_size] = ~key;
-    }
     for (const Fault& fault : faults) work.add(fault.event);
     return faults;
 }
 
+PageTable::Group& PageTable::group_of(u64 page) {
+    Entry*& recent = recent_[page / 64 % recent_.size()];
+    if (!recent || recent->first != page / 64) recent = &*groups_.try_emplace(page / 64).first;
+    return recent->second;
+}
+
 // New anonymous memory is mostly written first, and files are mostly read.
 void PageTable::note_present(u64 page, KernelWork& work) {
-    if (groups_[page / 64].readable >> page % 64 & 1) return;
+    if (group_of(page).readable >> page % 64 & 1) return;
     const Backing backing = mapping_of(page).backing;
     if (const auto fault = touch(page, backing == Backing::anonymous || backing == Backing::huge)) work.add(*fault);
 }
 
 // Returns the fault, if there is one.
 std::optional<KernelEvent> PageTable::touch(u64 page, bool store) {
-    const Group group = groups_[page / 64];
+    const Group group = group_of(page);
     if ((store ? group.writable : group.readable) >> page % 64 & 1) return {};
     const bool was_read = group.readable >> page % 64 & 1;
     const auto [range, backing] = mapping_of(page);
@@ -98,10 +96,6 @@ void PageTable::release(u64 start, u64 bytes, KernelWork& work) {
         work.add("pages_released", released);
         mapped_pages_ -= released;
         revocations_ += released;
-        for (u64 bits = group.readable & mask; bits; bits &= bits - 1) {
-            const u64 key = (number * 64 + std::countr_zero(bits)) << 1;
-            recent_[key % recent_size] = recent_[(key | 1) % recent_size] = 0;
-        }
         group.readable &= ~mask;
         group.writable &= ~mask;
     });
@@ -144,13 +138,13 @@ void PageTable::protect_for_fork(KernelWork& work) {
         work.add("pages_forked", std::popcount(group.readable));
         if (mapping_of(number * 64).backing != Backing::shared) group.writable = 0;
     }
-    std::ranges::fill(recent_, 0);
     revocations_++;
 }
 
 // Linux does not copy the entries that a fault can fill from a file.
 PageTable PageTable::of_child() const {
     PageTable child = *this;
+    std::ranges::fill(child.recent_, nullptr);
     child.written_pages_ = 0;
     KernelWork not_counted;
     child.protect_for_fork(not_counted);

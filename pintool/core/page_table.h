@@ -18,6 +18,8 @@ public:
     enum class Backing : u8 { anonymous, huge, private_file, shared };
 
     explicit PageTable(unsigned page_shift) : page_shift_(page_shift) {}
+    PageTable(PageTable&&) = default;
+    PageTable& operator=(PageTable&&) = default;
 
     struct Fault {
         u16 instruction;  // within the batch
@@ -60,6 +62,9 @@ private:
         Backing backing;
     };
 
+    PageTable(const PageTable&) = default;  // its `recent_` still points into the original
+
+    Group& group_of(u64 page);
     Range pages_of(u64 start, u64 bytes) const;
     Mapping mapping_of(u64 page) const;
     Range aligned_around(u64 page, u64 bytes) const;
@@ -76,9 +81,9 @@ private:
     u64 revocations_ = 0;
     u64 mapped_pages_ = 0;
     u64 written_pages_ = 0;  // by this process, whether or not they are still mapped
-    // Accesses that are known not to fault, as inverted keys. A direct-mapped table is far quicker than `groups_`.
-    static constexpr size_t recent_size = 1 << 14;
-    std::vector<u64> recent_ = std::vector<u64>(recent_size);
+    // A direct-mapped table is far quicker than a search of `groups_`, whose entries never move or go.
+    using Entry = std::pair<const u64, Group>;
+    std::vector<Entry*> recent_ = std::vector<Entry*>(1 << 13);
 };
 
 }  // namespace mica

@@ -167,7 +167,7 @@ size_t Pipeline::execute_ordinary(std::span<const Execution> executions) {
         if (!fast.takes(*block)) [[unlikely]]
             break;
         fast.count(*block);
-        if (analysing) fast.append(*block, words, taken);
+        if (analysing) fast.append(Appendable(*block), words, taken);
         else fast.skip(*block);
         done++;
     }

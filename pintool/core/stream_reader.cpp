@@ -249,11 +249,13 @@ void StreamReader::define(Image& image, std::span<const u64> payload) {
     require(payload[0] == image.blocks.size());
     const Block& block = definitions_->define(payload, image.file);
     image.blocks.push_back(&block);
-    image.shapes.push_back({
+    image.shapes.ensure(image.blocks.size());
+    image.shapes[payload[0]] = {
         .record_words = u16(1 + block.words),
-        .length = block.repeats ? never_whole : u16{block.length},
-        .counted_id = !block.irregular && uses_every_word(block) ? block.id : uncounted,
-    });
+        .length = block.repeats || block.irregular || !uses_every_word(block) ? never_whole : u16{block.length},
+        .id = block.id,
+        .appendable = Appendable(block),
+    };
     pipeline_.code_changed();
 }
 
@@ -265,7 +267,8 @@ void StreamReader::prepare_child(Image& parent, u32 thread, u32 child_id) {
     child.program = parent.program;
     child.file = parent.file;
     child.blocks = parent.blocks;
-    child.shapes = parent.shapes;
+    child.shapes.ensure(parent.blocks.size());
+    std::copy_n(parent.shapes.data(), parent.blocks.size(), child.shapes.data());
     child.address_space = pipeline_.forked_address_space(*parent.address_space);
 }
 

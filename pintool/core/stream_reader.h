@@ -65,11 +65,11 @@ private:
     // Where a record ends, in one load: finding the next header is what limits reading.
     struct Shape {
         u16 record_words;
-        u16 length;      // the block's, or `never_whole` if it ends in a repeating instruction
-        u32 counted_id;  // the block's, or `uncounted` unless each of its words is the address of a short access
+        u16 length;  // the block's, or `never_whole` if it needs more than being counted and appended
+        u32 id;
+        Appendable appendable;
     };
     static constexpr u16 never_whole = 0x8000;  // no execution has completed so many instructions
-    static constexpr u32 uncounted = ~0u;
     // A process between two execs.
     struct Image {
         u32 process = 0;
@@ -86,7 +86,7 @@ private:
         std::map<u32, u32> last_fork;                     // the child's image, by the thread that forked
         u32 file = 0;                                     // of the next definition
         std::vector<const Block*> blocks;                 // by the front end's id
-        std::vector<Shape> shapes;                        // likewise
+        ZeroArray<Shape> shapes;                          // likewise; a vector would leave its old copies in memory
         std::shared_ptr<AddressSpace> address_space;
         std::map<u32, LiveThread> threads;
     };

@@ -13,14 +13,14 @@ const u64* StreamReader::count_whole_blocks(const Image& image, const u64* at, c
     const auto [executions, room, recent, shift] = pipeline_.counter();
     auto is_new = [&](u64 address) { return !recent->holds(address >> shift); };
     u64 instructions = 0;
-    for (const std::span<const Shape> shapes = image.shapes; size_t(end - at) > checked_at_once;) {
+    for (const std::span shapes(image.shapes.data(), image.blocks.size()); size_t(end - at) > checked_at_once;) {
         __builtin_prefetch(at + read_ahead);
         const u64 header = *at;
         if (u32(header) >= shapes.size()) break;
-        const Shape shape = shapes[u32(header)];
+        const Shape& shape = shapes[u32(header)];
         if (completed_by(header) != shape.length || shape.record_words > end - at) break;
-        if (shape.counted_id == uncounted || instructions + shape.length >= room) break;
-        if (!executions[shape.counted_id]) break;  // the tally must list it first
+        if (instructions + shape.length >= room) break;
+        if (!executions[shape.id]) break;  // the tally must list it first
         if (recent) {
             bool has_new_page = shape.record_words > 1 + checked_at_once;  // or may have
             for (size_t word = 1; word <= checked_at_once; word++)
@@ -29,7 +29,7 @@ const u64* StreamReader::count_whole_blocks(const Image& image, const u64* at, c
                 for (const u64 address : std::span(at + 1, shape.record_words - 1))
                     if (is_new(address)) pipeline_.note_page(address >> shift);
         }
-        executions[shape.counted_id]++;
+        executions[shape.id]++;
         instructions += shape.length;
         at += shape.record_words;
     }
@@ -44,18 +44,18 @@ const u64* StreamReader::append_whole_blocks(const Image& image, const u64* at, 
     constexpr size_t read_ahead = 128;  // words; the writer's core has them in its cache
     Appender fast = pipeline_.appender();
     u64* const executions = fast.tally->executions();
-    const Block* const* const blocks = image.blocks.data();
-    for (const std::span<const Shape> shapes = image.shapes; at < end;) {
+    for (const std::span shapes(image.shapes.data(), image.blocks.size()); at < end;) {
         __builtin_prefetch(at + read_ahead);
         const u64 header = *at;
         if (u32(header) >= shapes.size()) break;
         const Shape& shape = shapes[u32(header)];
-        const Block& block = *blocks[u32(header)];
-        const size_t words = shape.record_words;
-        if (completed_by(header) != shape.length || words > size_t(end - at) || !fast.takes(block)) break;
-        if (!executions[block.id]) break;  // the tally must list it first
-        executions[block.id]++;
-        fast.append(block, std::exchange(at, at + words) + 1, header & MP_TAKEN);
+        const u64* const addresses = at + 1;
+        if (completed_by(header) != shape.length || shape.record_words > end - at) break;
+        if (fast.instruction + shape.appendable.length >= fast.attention) break;
+        if (!executions[shape.id]) break;  // the tally must list it first
+        executions[shape.id]++;
+        at += shape.record_words;
+        fast.append(shape.appendable, addresses, header & MP_TAKEN);
     }
     pipeline_.appended(fast);
     return at;
@@ -71,11 +71,11 @@ const u64* StreamReader::execute_whole_blocks(const Image& image, const u64* at,
         at = pipeline_.only_counts() ? count_whole_blocks(image, at, end) : append_whole_blocks(image, at, end);
         most = 1;  // the pipeline takes the block that stopped that loop, which then goes on
     }
-    for (const std::span<const Shape> shapes = image.shapes; at < end && count < most; count++) {
+    for (const std::span shapes(image.shapes.data(), image.blocks.size()); at < end && count < most; count++) {
         __builtin_prefetch(at + read_ahead);
         const u64 header = *at;
         if (u32(header) >= shapes.size()) break;
-        const Shape shape = shapes[u32(header)];
+        const Shape& shape = shapes[u32(header)];
         if (completed_by(header) != shape.length || shape.record_words > end - at) break;
         executions[count] = {image.blocks[u32(header)], at + 1, bool(header & MP_TAKEN)};
         at += shape.record_words;

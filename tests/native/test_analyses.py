@@ -120,7 +120,7 @@ def test_hot_branches_keep_their_counters_and_go_on_learning(check, definitions)
     """Two branches outgrow their tries, one after the other. Until the end, they meet new contexts."""
     rng = random.Random(8)
     chances = {0x1000: 0.9, 0x1040: 0.3, 0x1080: 0.5}
-    places = rng.choices(list(chances), weights=(6, 5, 1), k=12500)
+    places = rng.choices(list(chances), weights=(6, 5, 1), k=45000)
     stream = [Instruction(pc, taken=rng.random() < chances[pc]) for pc in places]
     check(stream, 1000, Rules(definitions), ["ppm"])
 

@@ -31,6 +31,20 @@ TEST(sparse_table_equals_a_map) {
     CHECK(visited == naive && fast.size() == naive.size());
 }
 
+TEST(sums_by_site_have_64_bits) {
+    std::mt19937_64 random(8);
+    mica::SiteTable fast;
+    std::map<u32, u64> naive, visited;
+    for (unsigned step = 0; step < 1000; step++) {
+        const u32 block = random() % 40;
+        const u64 count = random() >> (63 - block);
+        fast.add({block, 0}, 0, count);
+        naive[block] += count;
+    }
+    fast.for_each([&](mica::Site site, mica::u8, u64 sum) { visited[site.block] += sum; });
+    CHECK(visited == naive);
+}
+
 // Two of the areas collide in its table, and some accesses span several blocks.
 TEST(first_touches_include_every_new_block_and_few_others) {
     constexpr unsigned shift = 6;
@@ -64,7 +78,7 @@ TEST(branches_are_predicted_alike_with_dense_counters_and_without) {
         const auto ppm = mica::find_analysis("ppm").make({settings, run, address_space});
         std::vector<mica::Branch> branches(branch_count);
         std::mt19937_64 random(7);
-        for (unsigned round = 0; round < 4300; round++) {
+        for (unsigned round = 0; round < 16500; round++) {
             const bool taken = random() % 16 == 0;
             for (u32 id = 0; id < branch_count; id++) branches[id] = {id << 1 | taken};
             mica::Events events;

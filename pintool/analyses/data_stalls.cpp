@@ -10,6 +10,17 @@ u32 tlb_reach(u64 page) { return 1024 + (scramble(page) >> 53); }
 
 }  // namespace
 
+// A reference to the block that its set saw last changes nothing, and most are such.
+std::vector<SetMiss> DataCaches::follow(const BlockReferences& references) {
+    with_best_instructions([&] { references.pass_to(set_changes_); });
+    const std::span<const u32> changes =
+        with_best_instructions([&] { return caches_.reference(set_changes_.units()); });
+    std::vector<SetMiss> misses(changes.size());
+    for (size_t i = 0; i < changes.size(); i++)
+        misses[i] = {set_changes_.tags()[changes[i]], caches_.missed_caches()[changes[i]]};
+    return misses;
+}
+
 DataStalls::DataStalls(const Context& context, StallRecorder& recorder)
     : block_shift_(context.settings.block_shift),
       page_shift_(context.settings.page_shift),
@@ -17,46 +28,19 @@ DataStalls::DataStalls(const Context& context, StallRecorder& recorder)
       gaps_(context, page_shift_ - block_shift_),
       page_gaps_(context, 0) {}
 
-const AccessFate* DataStalls::consume(const Events& events) {
-    fates_.ensure(events.accesses.size() + 1);
-    std::memset(fates_.data(), 0, events.accesses.size() * sizeof(AccessFate));
+const AccessFate* DataStalls::consume(const Events& events, const BlockReferences& references,
+                                      std::span<const SetMiss> set_misses) {
+    const std::span<const Access> accesses = events.accesses;
+    fates_.ensure(accesses.size() + 1);
+    std::memset(fates_.data(), 0, accesses.size() * sizeof(AccessFate));
     streams_.ensure(2 * size_t{events.operand_ids});
-    find_strings(events);
-    with_best_instructions([&] { filter_blocks(blocks_, events.accesses); });
-    with_best_instructions([&] { filter_blocks(set_changes_, events.accesses); });
+    for (const u32 i : references.strings())
+        recorder_.add(accesses[i], stall::string_blocks, references.further_blocks(accesses[i]));
+    with_best_instructions([&] { references.pass_to(blocks_); });
     with_best_instructions([&] { follow_blocks(events); });
     with_best_instructions([&] { follow_pages(events); });
-    with_best_instructions([&] { follow_sets(events.accesses); });
+    find_conflicts(accesses, references.strings(), set_misses);
     return fates_.data();
-}
-
-void DataStalls::find_strings(const Events& events) {
-    strings_.clear();
-    if (std::ranges::none_of(events.first_touches, [&](const Access& access) { return is_string(access); })) return;
-    const std::span<const Access> accesses = events.accesses;
-    for (u32 i = 0; i < accesses.size(); i++)
-        if (is_string(accesses[i])) strings_.push_back(i);
-    for (const u32 i : strings_) recorder_.add(accesses[i], stall::string_blocks, further_blocks(accesses[i]));
-}
-
-// The tag of each miss is the index of its access.
-template <class Filter>
-void DataStalls::filter_blocks(Filter& filter, std::span<const Access> accesses) const {
-    const unsigned shift = block_shift_;
-    filter.begin(accesses.size());
-    for (size_t first = 0, next = 0; first < accesses.size(); next++) {
-        const size_t end = next < strings_.size() ? strings_[next] + 1 : accesses.size();
-        filter.filter(
-            end - first, [from = &accesses[first], shift](size_t i) { return from[i].address >> shift; },
-            [first](size_t i) { return first + i; });
-        first = end;
-        if (next == strings_.size()) break;
-        const Access& string = accesses[end - 1];
-        filter.reserve(further_blocks(string) + accesses.size());
-        filter.filter(
-            further_blocks(string), [second = (string.address >> shift) + 1](size_t i) { return second + i; },
-            [end](size_t) { return end - 1; });
-    }
 }
 
 inline MissPattern DataStalls::pattern_of(u64 block, Stream& stream) {
@@ -107,23 +91,19 @@ void DataStalls::follow_pages(const Events& events) {
     recorder_.add(stalls);
 }
 
-// A reference to the block that its set saw last changes nothing, and most are such.
-void DataStalls::follow_sets(std::span<const Access> accesses) {
-    const std::span<const u32> misses = caches_.reference(set_changes_.units());
-    const u8* const missed_caches = caches_.missed_caches();
-    const u32* const tags = set_changes_.tags();
+void DataStalls::find_conflicts(std::span<const Access> accesses, std::span<const u32> strings,
+                                std::span<const SetMiss> misses) {
     AccessFate* const fates = fates_.data();
     StallRecorder::List stalls = recorder_.open_list(misses.size());
-    // The fate of a string is only that of its last block, so it is taken to have no conflicts.
-    for (const u32 i : strings_) fates[i].is_new = true;
-    for (const u32 change : misses) {
-        const unsigned missed = missed_caches[change];
-        AccessFate& fate = fates[tags[change]];
-        fate.missed_caches = missed;
-        const unsigned too_small = choose<unsigned>(fate.is_new, missed, least(fate.level, missed));
-        stalls.add_if(true, accesses[tags[change]], stall::data_in_sets(missed, too_small));
+    // The fate of a string is only that of its last block. So, like a new block, it is taken to have no conflicts.
+    for (const u32 i : strings) fates[i].is_new = true;
+    for (const SetMiss miss : misses) {
+        AccessFate& fate = fates[miss.access];
+        fate.missed_caches = miss.caches;
+        const unsigned too_small = choose<unsigned>(fate.is_new, miss.caches, least(fate.level, miss.caches));
+        stalls.add_if(true, accesses[miss.access], stall::data_in_sets(miss.caches, too_small));
     }
-    for (const u32 i : strings_) fates[i].missed_caches = 0;
+    for (const u32 i : strings) fates[i].missed_caches = 0;
     recorder_.add(stalls);
 }
 

@@ -15,25 +15,27 @@ namespace {
 class Stalls final : public Analysis {
 public:
     explicit Stalls(const Context& context)
-        : samples_(context.settings.interval),
+        : block_shift_(context.settings.block_shift),
+          fetch_(block_shift_),
+          samples_(context.settings.interval),
           sites_(context.run.get<StallSites>()),
           recorder_(sites_),
-          fetch_(context.settings.block_shift),
           data_(context, recorder_),
-          crowding_(context.settings.block_shift) {}
+          crowding_(block_shift_) {}
 
     void prepare(const Events& events) override {
-        Fetched fetched = fetch_.follow(events.blocks);
+        Prepared prepared{fetch_.follow(events.blocks), BlockReferences(events, block_shift_), {}};
+        prepared.set_misses = data_caches_.follow(prepared.references);
         const std::lock_guard lock(mutex_);
-        prepared_.push(std::move(fetched));
+        prepared_.push(std::move(prepared));
     }
 
     void consume(const Events& events) override {
-        const Fetched fetched = take_prepared();
+        const auto [fetched, references, set_misses] = take_prepared();
         with_best_instructions([&] { recorder_.begin(events); });
         if (events.has_trampolines) interpreted_calls_.follow(events.blocks);
         count_fetch(events.blocks, fetched);
-        run_samples(events, fetched.fates.data(), data_.consume(events));
+        run_samples(events, fetched.fates.data(), data_.consume(events, references, set_misses));
     }
 
     void end_interval(const BlockVector&, Counts& counts) override {
@@ -47,11 +49,17 @@ public:
     }
 
 private:
-    Fetched take_prepared() {
+    struct Prepared {
+        Fetched fetched;
+        BlockReferences references;
+        std::vector<SetMiss> set_misses;
+    };
+
+    Prepared take_prepared() {
         const std::lock_guard lock(mutex_);
-        Fetched fetched = std::move(prepared_.front());
+        Prepared prepared = std::move(prepared_.front());
         prepared_.pop();
-        return fetched;
+        return prepared;
     }
 
     void count_fetch(std::span<const Block* const> blocks, const Fetched& fetched) {
@@ -100,12 +108,19 @@ private:
         }
     }
 
+    const unsigned block_shift_;
+
+    // For `prepare` alone.
+    InstructionFetch fetch_;
+    DataCaches data_caches_;
+
+    std::mutex mutex_;  // of the queue
+    std::queue<Prepared> prepared_;
+
+    // For the other calls.
     CoreSamples samples_;
     const std::shared_ptr<StallSites> sites_;
     StallRecorder recorder_;
-    InstructionFetch fetch_;  // all that `prepare` uses, besides the queue
-    std::mutex mutex_;        // of the queue
-    std::queue<Fetched> prepared_;
     const Block* block_before_batch_ = nullptr;
     DataStalls data_;
     InterpretedCalls interpreted_calls_;

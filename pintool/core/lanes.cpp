@@ -93,21 +93,21 @@ void Lanes::work_until_backlog(u64 backlog) {
     if (failure_) std::rethrow_exception(failure_);
 }
 
-u64 Lanes::batches_ready_for(size_t stage) const {
-    return stage > 0 && stages_[stage - 1].prepares ? stages_[stage - 1].done : submitted_;
+u64 Lanes::batches_ready_for(const Stage& stage) const {
+    const bool follows_another = !stage.prepares && lanes_[stage.lane].factory.prepares;
+    return follows_another ? std::prev(&stage)->done : submitted_;
 }
 
 // Takes a turn on the stage that is furthest behind, without the lock. Says whether there was any work.
 bool Lanes::work_once(std::unique_lock<std::mutex>& lock) {
+    // A stage that prepares is meant to be half the ring ahead. Any closer, and the next would often wait for it.
+    auto progress = [&](const Stage& stage) { return stage.done + (stage.prepares ? 0 : batches_.size() / 2); };
     Stage* stage = nullptr;
-    u64 begin = submitted_, end = 0;
-    for (size_t i = 0; i < stages_.size(); i++)
-        if (!stages_[i].busy && stages_[i].done < std::min(begin, batches_ready_for(i))) {
-            stage = &stages_[i];
-            begin = stage->done;
-            end = std::min(batches_ready_for(i), begin + batches_per_turn);
-        }
+    for (Stage& other : stages_)
+        if (!other.busy && other.done < batches_ready_for(other) && (!stage || progress(other) < progress(*stage)))
+            stage = &other;
     if (!stage || failure_) return false;
+    const u64 begin = stage->done, end = std::min(batches_ready_for(*stage), begin + batches_per_turn);
     stage->busy = true;
     lock.unlock();
     std::exception_ptr failure;

@@ -92,7 +92,7 @@ private:
     void work_until_closed();
     void work_until_backlog(u64 backlog);
     bool work_once(std::unique_lock<std::mutex>& lock);
-    u64 batches_ready_for(size_t stage) const;
+    u64 batches_ready_for(const Stage& stage) const;
     void run(const Stage& stage, Batch& batch);
     void retire();
 

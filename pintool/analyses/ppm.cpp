@@ -102,8 +102,8 @@ private:
         u64 branches = 0, taken = 0, transitions = 0, misses[4][ppm::levels] = {};
     };
 
-    static constexpr u32 hot_from = 16384;    // executions
-    static constexpr size_t most_hot = 1023;  // 11 MB; more of them would miss the caches as often as tries do
+    static constexpr u32 hot_from = 16384;   // executions
+    static constexpr size_t most_hot = 511;  // 5 MB; more of them gain little, as they miss the caches too
 
     void follow_histories(std::span<const Branch> branches) {
         State* const states = states_.data();

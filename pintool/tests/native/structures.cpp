@@ -92,7 +92,7 @@ TEST(branches_are_predicted_alike_with_dense_counters_and_without) {
         ppm->end_interval({}, counts);
         return values.at(std::ranges::find(names, "missed_pas_12") - names.begin());
     };
-    CHECK(own_misses_of(1030) == 1030 * own_misses_of(1));
+    CHECK(own_misses_of(520) == 520 * own_misses_of(1));
 }
 
 // Long enough for its times to restart twice. The addresses collide in its table, and some are too large for it.
